@@ -1,0 +1,1 @@
+"""Torch modules: backbones, RoIAlign, the part graphs, and their inference forms."""

@@ -1,0 +1,61 @@
+"""One branch of the model: a backbone and its head."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from .backbone import Backbone
+from .head import Head
+from .i3d import I3D
+from .part_graph import PartGraph
+from .timm_backbone import TimmBackbone
+
+
+class Branch(nn.Module):
+    def __init__(self, backbone: Backbone, head: Head) -> None:
+        super().__init__()
+        self.backbone, self.head = backbone, head
+
+    def forward(self, frames: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """See `Backbone` for the frames and `Head.forward` for the rest."""
+        return self.head(self.backbone(frames), boxes, mask)
+
+
+def build_branch(
+    *,
+    kind: str,
+    backbone: str,
+    strides: Sequence[int],
+    segments: int,
+    window: int,
+    flow_limit: float,
+    parts: int,
+    intra: bool,
+    visual: bool,
+    location: bool,
+    embedding: int,
+    features: int,
+    sides: bool,
+    activities: int,
+    actions: int,
+) -> Branch:
+    """A "static", "rgb" or "flow" branch with random weights. Bad settings raise ValueError."""
+    limit = flow_limit if kind == "flow" else None
+    network: Backbone
+    if kind == "static":
+        network = TimmBackbone(backbone, strides, span=1, step=1, flow_limit=None)
+    elif window < 2:
+        raise ValueError("a window of one frame shows no motion")
+    elif backbone == "i3d":
+        network = I3D(limit)
+    elif (window - 1) % segments:
+        raise ValueError(f"the window's {window - 1} steps do not divide into {segments} segments")
+    else:
+        step = (window - 1) // segments
+        span = step if kind == "flow" else step + 1  # both cover the same stretch of time
+        network = TimmBackbone(backbone, strides, span=span, step=step, flow_limit=limit)
+    graph = PartGraph(network.channels, embedding, intra=intra, visual=visual, location=location)
+    head = Head(
+        graph, parts=parts, features=features, sides=sides, activities=activities, actions=actions
+    )
+    return Branch(network, head)

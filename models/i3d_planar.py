@@ -1,0 +1,80 @@
+"""I3D's inference form: time is the batch axis, and every layer is 2D.
+
+A 3D convolution is a 2D one over neighbouring frames stacked as channels, and 2D kernels are the
+fast and mature path of every runtime, above all in INT8.
+"""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from .i3d import I3D, Pool, Unit, pad_same, same_padding
+
+
+def temporal_taps(frames: Tensor, kernel: int, stride: int) -> list[Tensor]:
+    """For each position in a temporal kernel, the frame that every output step sees there."""
+    if kernel == stride == 1:
+        return [frames]
+    steps = math.ceil(len(frames) / stride)
+    padded = functional.pad(frames, (0,) * 6 + same_padding(len(frames), kernel, stride))
+    return [padded[tap : tap + (steps - 1) * stride + 1 : stride] for tap in range(kernel)]
+
+
+class PlanarUnit(nn.Module):
+    def __init__(self, unit: Unit) -> None:
+        super().__init__()
+        conv, norm = unit.conv3d, unit.bn
+        assert norm.running_mean is not None
+        assert norm.running_var is not None
+        weight, self.bias = fuse_conv_bn_weights(
+            conv.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        self.weight = nn.Parameter(weight.transpose(1, 2).flatten(1, 2))  # [out, T·in, H, W]
+        self.kernel, self.stride = conv.kernel_size, conv.stride
+
+    def forward(self, frames: Tensor) -> Tensor:
+        taps = temporal_taps(frames, self.kernel[0], self.stride[0])
+        stacked = torch.cat(taps, dim=1) if len(taps) > 1 else taps[0]
+        stacked, padding = pad_same(stacked, self.kernel[1:], self.stride[1:])
+        return functional.conv2d(stacked, self.weight, self.bias, self.stride[1:], padding).relu()
+
+
+class PlanarPool(nn.Module):
+    def __init__(self, pool: Pool) -> None:
+        super().__init__()
+        self.kernel, self.stride = pool.kernel, pool.stride
+
+    def forward(self, frames: Tensor) -> Tensor:
+        kernel, stride = self.kernel[1:], self.stride[1:]
+        margins = [
+            same_padding(*axis) for axis in zip(frames.shape[2:], kernel, stride, strict=True)
+        ]
+        # Rounding up stands for the odd cell at the end, and saves a padded copy.
+        pooled = functional.max_pool2d(
+            frames, kernel, stride, [before for before, _ in margins], ceil_mode=True
+        )
+        result, *others = temporal_taps(pooled, self.kernel[0], self.stride[0])
+        for other in others:
+            result = torch.maximum(result, other)
+        return result
+
+
+class PlanarI3D(I3D):
+    """Takes one window: `[1, T, C, H, W]`."""
+
+    def __init__(self, source: I3D) -> None:
+        super().__init__(source.flow_limit)
+        self.layers = copy.deepcopy(source.layers)
+        for parent in list(self.layers.modules()):
+            for name, layer in parent.named_children():
+                if isinstance(layer, Unit):
+                    setattr(parent, name, PlanarUnit(layer))
+                elif isinstance(layer, Pool):
+                    setattr(parent, name, PlanarPool(layer))
+
+    def forward(self, frames: Tensor) -> list[Tensor]:
+        return [self.layers(self.normalise(frames).squeeze(0)).mean(dim=0, keepdim=True)]
