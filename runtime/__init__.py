@@ -1,0 +1,25 @@
+"""Recognition from a bundle. Nothing here needs torch, except the backend of that name."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .decision import Actor, Decision
+    from .errors import GroupactError
+    from .recognizer import Recognizer
+
+__all__ = ["Actor", "Decision", "GroupactError", "Recognizer"]
+
+# Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
+_HOMES = {
+    "Actor": "decision",
+    "Decision": "decision",
+    "GroupactError": "errors",
+    "Recognizer": "recognizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

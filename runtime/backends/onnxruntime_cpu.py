@@ -1,0 +1,64 @@
+"""ONNX Runtime on the CPU."""
+
+from typing import Any
+
+import numpy as np
+
+from ..bundle import Bundle
+from ..errors import require
+from ..manifest import Form
+from ..people.actors import Slots
+from ..settings import BranchName, Precision
+from ..threads import core_count
+from .host_stream import HostStream
+from .protocol import BranchOutput, Logits
+
+
+def cpu_session(graph: bytes) -> Any:
+    onnxruntime = require("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = core_count()
+    # Idle workers must not spin: decoding and flow want the same cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without VNNI, x86's fast INT8 product saturates and silently loses accuracy.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def head_feed(maps: list[np.ndarray], slots: Slots) -> dict[str, np.ndarray]:
+    feed = {f"map{index}": one for index, one in enumerate(maps)}
+    return feed | {"boxes": slots.boxes[None], "mask": slots.mask[None]}
+
+
+def run_graphs(backbone: Any, head: Any, frames: np.ndarray, slots: Slots) -> BranchOutput:
+    maps = backbone.run(None, {"frames": frames[None]})
+    activity, *actions = head.run(None, head_feed(maps, slots))
+    return BranchOutput(maps, Logits(activity[0], actions[0][0] if actions else None))
+
+
+class OnnxRuntimeCpu:
+    name = "onnxruntime"
+
+    def __init__(self, bundle: Bundle, precision: Precision, form: Form | None = None) -> None:
+        self.precision = precision
+        self.form: Form = form or ("uint8" if precision == "int8" else precision)
+        self._spec = bundle.spec
+        self._sessions = {
+            branch: [
+                cpu_session(bundle.graph(self.form, f"{branch}.{part}"))
+                for part in ("backbone", "head")
+            ]
+            for branch in bundle.spec.branches
+        }
+        for branch, (backbone, head) in self._sessions.items():
+            bundle.check_input(
+                branch, backbone.get_inputs()[0].shape, head.get_inputs()[-1].shape[1]
+            )
+
+    def open_stream(self) -> HostStream:
+        return HostStream(self, self._spec)
+
+    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
+        backbone, head = self._sessions[branch]
+        return run_graphs(backbone, head, frames, slots)

@@ -1,0 +1,74 @@
+"""What groupact answers."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from .backends.protocol import Logits
+from .errors import GroupactError
+from .fusion import fuse
+from .people.actors import NO_ID, Cast
+from .settings import BranchName, ModelSpec
+from .sources import Frame
+
+DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Actor:
+    id: int | None
+    box: tuple[int, int, int, int]  # x1, y1, x2, y2 in the pixels of the upright source picture
+    action: str | None
+    confidence: float | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    source: str
+    frame: int  # the key frame's index in the source, from 0
+    time: float  # its timestamp in seconds
+    activity: str | None  # None with nobody in view
+    confidence: float
+    scores: dict[str, float]
+    actors: tuple[Actor, ...]
+    left_out: int  # people in view for whom the model had no slot
+    untrained: bool  # the bundle has random weights, so the answer means nothing
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def decide(
+    spec: ModelSpec, source: str, key: Frame, cast: Cast, logits: Mapping[BranchName, Logits]
+) -> Decision:
+    """`logits` is empty when nobody is in view."""
+    scores, activity = np.zeros(len(spec.activities)), None
+    actions: list[tuple[str | None, float | None]] = [(None, None)] * len(cast.actors)
+    if logits:
+        if not all(np.isfinite(v).all() for one in logits.values() for v in one if v is not None):
+            raise GroupactError(
+                f"{source}: the networks overflowed at frame {key.index}. Use precision fp32."
+            )
+        scores = fuse({branch: one.activity for branch, one in logits.items()}, spec.fusion)
+        activity = spec.activities[scores.argmax()]
+        by_branch = {name: one.actions for name, one in logits.items() if one.actions is not None}
+        if by_branch:
+            rows = fuse(by_branch, spec.fusion)[: len(cast.actors)].round(DIGITS)
+            actions = [(spec.actions[row.argmax()], float(row.max())) for row in rows]
+    boxes = cast.actors.boxes.round().astype(int).tolist()
+    return Decision(
+        source=source,
+        frame=key.index,
+        time=round(key.time, DIGITS),
+        activity=activity,
+        confidence=float(scores.max().round(DIGITS)),
+        scores=dict(zip(spec.activities, scores.round(DIGITS).tolist(), strict=True)),
+        actors=tuple(
+            Actor(None if person == NO_ID else person, tuple(box), *action)
+            for person, box, action in zip(cast.actors.ids.tolist(), boxes, actions, strict=True)
+        ),
+        left_out=cast.left_out,
+        untrained=not spec.trained,
+    )

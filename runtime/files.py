@@ -1,0 +1,59 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import GroupactError
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A free path on `path`'s file system. Whatever is still there at the end is removed."""
+    path = path.resolve()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    except OSError as error:
+        raise GroupactError(
+            f"{path}: cannot be written ({error.strerror}). Choose another place."
+        ) from error
+    try:
+        yield folder / path.name
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def sync(path: Path) -> None:
+    """Put a file's bytes on disk, so that a power cut after a rename cannot leave it empty."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Write to the yielded path; it replaces `path` only if the block ends without an error."""
+    if path.exists() and not path.is_file():
+        raise GroupactError(f"{path}: exists and is not a regular file. Choose another name.")
+    with scratch_beside(path) as draft:
+        yield draft
+        sync(draft)
+        draft.replace(path.resolve())
+
+
+def refuse_overlap(
+    inputs: Iterable[str | Path | None], outputs: Iterable[str | Path | None]
+) -> None:
+    """Stop before an output replaces an input, a file in an input folder, or another output."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for output in filter(None, outputs):
+        path = Path(output).resolve()
+        is_ours = path.suffix in (".csv", ".jsonl", ".mp4")  # no frame or bundle file is
+        if path in taken or (path.parent in taken and path.exists() and not is_ours):
+            raise GroupactError(
+                f"{output}: is also an input or another output. Choose another name."
+            )
+        taken.add(path)

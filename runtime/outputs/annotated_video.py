@@ -1,0 +1,62 @@
+"""The source's frames with the decisions drawn on them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ..decision import Decision
+from ..sources import Frame
+from .overlay import annotate
+from .video_writer import video_writer
+
+
+class AnnotatedVideo:
+    """A frame waits for the decisions on both sides of it, so labels never lag the picture."""
+
+    def __init__(
+        self, encode: Callable[[np.ndarray, float], None], worker: ThreadPoolExecutor
+    ) -> None:
+        self._encode, self._worker = encode, worker
+        self._waiting: deque[Frame] = deque()
+        self._previous: Decision | None = None
+        self._drawing: Future[None] | None = None
+
+    def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            self._waiting.append(frame)
+            yield frame
+
+    def write(self, decision: Decision) -> None:
+        frames = []
+        while self._waiting and self._waiting[0].index <= decision.frame:
+            frames.append(self._waiting.popleft())
+        self._wait()
+        self._drawing = self._worker.submit(
+            self._draw, frames, self._previous or decision, decision
+        )
+        self._previous = decision
+
+    def finish(self) -> None:
+        self._wait()
+        if self._previous:
+            self._draw(self._waiting, self._previous, self._previous)
+
+    def _wait(self) -> None:
+        if self._drawing:
+            self._drawing.result()
+
+    def _draw(self, frames: Iterable[Frame], earlier: Decision, later: Decision) -> None:
+        for frame in frames:
+            self._encode(annotate(frame, earlier, later), frame.time)
+
+
+@contextmanager
+def annotated_video(path: Path, frame_rate: float) -> Iterator[AnnotatedVideo]:
+    with video_writer(path, frame_rate) as encode, ThreadPoolExecutor(1, "groupact-draw") as worker:
+        video = AnnotatedVideo(encode, worker)
+        yield video
+        video.finish()

@@ -1,0 +1,1 @@
+"""Who is in a frame, and which of them the networks see."""

@@ -1,0 +1,64 @@
+"""Box geometry: from people in a picture to a model's fixed actor slots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NO_ID = -1
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """`boxes` is float `[N, 4]`, corners x1 y1 x2 y2 in source pixels; `ids` is int `[N]`."""
+
+    boxes: np.ndarray
+    ids: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+NOBODY = People(np.empty((0, 4)), np.empty(0, np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """The networks' view: float32 `[slots, 4]` corners from 0 to 1, and a `[slots]` 0/1 mask."""
+
+    boxes: np.ndarray
+    mask: np.ndarray
+
+    @classmethod
+    def holding(cls, boxes: np.ndarray, count: int) -> "Slots":
+        padded = np.zeros((count, 4), np.float32)
+        padded[: len(boxes)] = boxes
+        return cls(padded, (np.arange(count) < len(boxes)).astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """The people chosen as actors, in slot order."""
+
+    actors: People
+    chosen: np.ndarray  # each actor's position among the people offered
+    slots: Slots
+    left_out: int  # in view, but there was no slot
+    outside: int  # not in the picture at all
+
+
+def choose_actors(people: People, width: int, height: int, slots: int) -> Cast:
+    """Cut boxes to the picture, and keep the largest if there are more people than slots."""
+    limits = np.array([width, height, width, height])
+    boxes = people.boxes.clip(0, limits)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    in_view = int((areas > 0).sum())
+    # Position breaks ties, so that the order in which people are listed never matters.
+    ranked = np.lexsort((*boxes.T, -areas))
+    chosen = np.sort(ranked[: min(in_view, slots)])
+    return Cast(
+        actors=People(boxes[chosen], people.ids[chosen]),
+        chosen=chosen,
+        slots=Slots.holding(boxes[chosen] / limits, slots),
+        left_out=in_view - len(chosen),
+        outside=len(people) - in_view,
+    )

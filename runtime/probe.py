@@ -1,0 +1,75 @@
+"""The bundle's known input and outputs, against which a backend is checked before it is used.
+
+The stored input is a small tile, repeated to fill the picture.
+"""
+
+import numpy as np
+
+from .backends.protocol import Backend, BranchOutput
+from .bundle import Bundle
+from .errors import GroupactError
+from .manifest import REMEDY
+from .people.actors import Slots
+from .settings import BranchName, InputSettings
+
+# Relative error. Rounding differs between devices, and each INT8 layer rounds afresh.
+TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2, "int8": 0.2}
+SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error look large
+
+
+def probe_frames(
+    probe: dict[str, np.ndarray], settings: InputSettings, branch: BranchName
+) -> np.ndarray:
+    tile = probe["field" if branch == "flow" else "picture"]
+    axes = zip(settings.shape(branch), tile.shape, strict=True)
+    return tile[np.ix_(*(np.arange(size) % period for size, period in axes))]
+
+
+def probe_slots(probe: dict[str, np.ndarray]) -> Slots:
+    return Slots(probe["boxes"], probe["mask"])
+
+
+def summarise(branch: BranchName, output: BranchOutput, slots: Slots) -> dict[str, np.ndarray]:
+    """What is stored and compared: each channel's mean, and the logits of those present."""
+    means = [one.mean(axis=(0, 2, 3), dtype=np.float64) for one in output.maps]
+    summary = {"maps": np.concatenate(means), "activity": output.logits.activity}
+    if output.logits.actions is not None:
+        summary["actions"] = output.logits.actions[slots.mask > 0]
+    return {f"{branch}.{name}": values.astype(np.float32) for name, values in summary.items()}
+
+
+def run_probe(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
+    probe = bundle.tensors(bundle.manifest.probe)
+    slots = probe_slots(probe)
+    summary: dict[str, np.ndarray] = {}
+    for branch in bundle.spec.branches:
+        frames = probe_frames(probe, bundle.spec.input, branch)
+        summary |= summarise(branch, backend.run(branch, frames, slots), slots)
+    return summary
+
+
+def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
+    """The norm of the difference over the norm expected; infinite for NaN or another shape."""
+    if found.shape != expected.shape or not np.isfinite(found).all():
+        return np.inf
+    difference = np.linalg.norm(found.astype(np.float64) - expected)
+    return float(difference / max(float(np.linalg.norm(expected)), SMALLEST_NORM))
+
+
+def check_probe(backend: Backend, bundle: Bundle) -> None:
+    found = run_probe(backend, bundle)
+    spec, first = bundle.spec, next(iter(bundle.spec.branches))
+    classes = [
+        found.get(f"{first}.{name}", np.empty(0)).shape[-1] for name in ("activity", "actions")
+    ]
+    if classes != [len(spec.activities), len(spec.actions)]:
+        raise GroupactError(
+            f"{bundle.folder}: its list of labels does not fit its graphs. {REMEDY}"
+        )
+    for name, expected in bundle.tensors(bundle.variant(backend.form).expected).items():
+        error = relative_error(found.get(name, np.empty(0)), expected)
+        if error > TOLERANCE[backend.precision]:
+            raise GroupactError(
+                f"{bundle.folder}: {backend.name} in {backend.precision} gets {name} of the probe "
+                f"wrong by {error:.1%}. Try another backend or precision, or export it again."
+            )

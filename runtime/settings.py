@@ -1,0 +1,107 @@
+"""What training and serving must agree on. It travels in every checkpoint and bundle.
+
+Stored files hold every field, so a default can change freely, but a new field needs a default
+that means what the files without it meant.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+BranchName = Literal["static", "rgb", "flow"]
+Precision = Literal["fp32", "fp16", "int8"]
+
+
+class Settings(BaseModel):
+    """Immutable and strict: a misspelt field is an error, not a default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class FlowSettings(Settings):
+    method: Literal["tvl1", "dis"] = "tvl1"
+    limit: float = Field(default=20.0, gt=0)  # pixels; the network clips the field here
+    warps: int = Field(default=2, ge=1, le=20)
+    iterations: int = Field(default=10, ge=1, le=200)
+    data_weight: float = Field(default=0.2, gt=0)  # lambda
+    coupling: float = Field(default=0.3, gt=0)  # theta
+    high_pass: float = Field(
+        default=0.6, ge=0, le=1
+    )  # share of the blurred picture that is subtracted
+
+
+class InputSettings(Settings):
+    height: int = Field(ge=32, le=4320)
+    width: int = Field(ge=32, le=7680)
+    frame_rate: float = Field(gt=0, le=240)
+    before: int = Field(default=5, ge=0, le=64)
+    after: int = Field(default=4, ge=0, le=64)
+    actors: int = Field(default=12, ge=1, le=64)
+    flow: FlowSettings = FlowSettings()
+
+    @property
+    def window(self) -> int:
+        return self.before + 1 + self.after
+
+    def shape(self, branch: BranchName) -> tuple[int, int, int, int]:
+        """One decision's input to a branch: uint8 RGB frames, or float32 flow in pixels."""
+        steps = {"static": (1, 3), "rgb": (self.window, 3), "flow": (self.window - 1, 2)}
+        return (*steps[branch], self.height, self.width)
+
+
+class HeadSettings(Settings):
+    parts: int = Field(default=3, ge=1, le=7)  # k: an actor is k × k parts
+    intra: bool = True
+    visual: bool = True
+    location: bool = True
+    embedding: int = Field(default=256, ge=1, le=4096)  # φ's output
+    features: int = Field(default=1024, ge=1, le=8192)  # d
+    sides: bool = False  # pool the left and right halves of the group apart
+
+
+class BackboneSettings(Settings):
+    # The pattern keeps out timm's "hf-hub:" and "local-dir:" names, which load from elsewhere.
+    backbone: str = Field(pattern=r"^\w[\w.-]*$")
+    strides: tuple[Literal[2, 4, 8, 16, 32], ...] = Field(default=(8, 16), min_length=1)
+    segments: int = Field(default=1, ge=1)
+
+
+class ModelSpec(Settings):
+    """A whole model, short of its weights."""
+
+    recipe: str
+    trained: bool
+    activities: tuple[str, ...] = Field(min_length=2)
+    actions: tuple[str, ...]
+    input: InputSettings
+    head: HeadSettings
+    branches: dict[BranchName, BackboneSettings] = Field(min_length=1)
+    fusion: dict[BranchName, Annotated[float, Field(gt=0)]]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "ModelSpec":
+        if self.fusion.keys() != self.branches.keys():
+            raise ValueError("every branch needs one fusion weight")
+        if any(len(set(labels)) < len(labels) for labels in (self.activities, self.actions)):
+            raise ValueError("a label is listed twice")
+        return self
+
+    def branch_arguments(self, branch: BranchName) -> dict:
+        """The keyword arguments of `groupact.models.branch.build_branch`."""
+        return {
+            "kind": branch,
+            "window": self.input.window,
+            "flow_limit": self.input.flow.limit,
+            "activities": len(self.activities),
+            "actions": len(self.actions),
+            **self.branches[branch].model_dump(),
+            **self.head.model_dump(),
+        }
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as `field.path: what is wrong`."""
+    fault = error.errors()[0]
+    cause = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+    place = ".".join(map(str, fault["loc"]))
+    return f"{place}: {cause}".removeprefix(": ").replace("Value error, ", "")

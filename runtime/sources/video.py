@@ -1,0 +1,112 @@
+"""Video files, through FFmpeg."""
+
+import threading
+from collections.abc import Generator, Iterator
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from ..errors import GroupactError
+from .frame import Frame
+from .images import DEFAULT_FRAME_RATE
+
+REMEDY = "Copy it again, or keep what is readable with `ffmpeg -i DAMAGED REPAIRED.mp4`."
+MISSING_SECONDS = 0.5  # whole files, too, end a little before the length that they state
+
+
+class _Converter(threading.local):
+    """Setting up a conversion costs more than running it, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.reformatter = VideoReformatter()
+
+
+_converter = _Converter()
+
+
+def upright_rgb(frame: av.VideoFrame) -> np.ndarray:
+    pixels = _converter.reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    return np.rot90(pixels, round(frame.rotation / 90))
+
+
+def timed_frames(pictures: Iterator[av.VideoFrame], frame_rate: float) -> Iterator[Frame]:
+    """Times are presentation timestamps from the first frame. One that is absent or runs
+    backwards, as in raw H.264 or joined recordings, continues at the nominal rate.
+    """
+    time, offset = -1 / frame_rate, None
+    for index, picture in enumerate(pictures):
+        stamp = picture.time
+        if stamp is not None and offset is not None and stamp + offset > time:
+            time = stamp + offset
+        else:
+            time += 1 / frame_rate
+            offset = None if stamp is None else time - stamp
+        yield Frame(index, time, partial(upright_rgb, picture))
+
+
+class VideoFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.name = str(path)
+        with self._open() as container:
+            stream = container.streams.video[0]
+            self.frame_rate = float(stream.guessed_rate or DEFAULT_FRAME_RATE)
+            self.length = stream.frames or None
+
+    def frames(self) -> Generator[Frame, None, None]:
+        with self._open() as container:
+            yield from timed_frames(self._decode(container), self.frame_rate)
+
+    def _open(self) -> InputContainer:
+        try:
+            # An absolute path, so that FFmpeg never takes a colon in the name for a protocol.
+            container = av.open(str(self._path.absolute()), metadata_errors="ignore")
+        except av.FFmpegError as error:
+            raise GroupactError(
+                f"{self.name}: cannot be opened as a video ({error.strerror}). "
+                "If it was cut short while being copied or recorded, get a whole copy."
+            ) from error
+        # FFmpeg would play a text file as a terminal animation.
+        if not container.streams.video or container.format.name == "tty":
+            container.close()
+            raise GroupactError(f"{self.name}: holds no video. Give a video or a folder of images.")
+        return container
+
+    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        stream = container.streams.video[0]
+        packets = pictures = 0
+        end = 0.0  # of any stream, as the stated length covers the sound too
+        try:
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is not stream:
+                    continue
+                if packet.is_corrupt:
+                    raise av.InvalidDataError(0, "a frame is incomplete")
+                packets += packet.size > 0
+                for picture in stream.decode(packet):
+                    pictures += 1
+                    yield picture
+        except av.FFmpegError as error:
+            raise GroupactError(
+                f"{self.name}: is damaged or cut short after {pictures} frames "
+                f"({error.strerror}). {REMEDY}"
+            ) from error
+        stated = (container.duration or 0) / av.time_base
+        if stream.frames:  # an AVI counts dropped frames, so its time must fall short as well
+            stated = float((stream.duration or 0) * (stream.time_base or 0)) or stated
+            if "avi" in container.format.name:
+                stated = stream.frames / self.frame_rate
+            cut = packets < stream.frames and end < stated - 1.5 / self.frame_rate
+        else:
+            cut = 0 < end < stated - MISSING_SECONDS
+        if cut or not pictures:
+            raise GroupactError(
+                f"{self.name}: is cut short: it ends after {pictures} frames, "
+                f"at {end:.1f} of {stated:.1f} seconds. {REMEDY}"
+            )
