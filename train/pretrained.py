@@ -1,0 +1,50 @@
+"""The weights that a backbone starts from."""
+
+import pickle
+from pathlib import Path
+
+import safetensors.torch
+import timm
+import torch
+
+from ..models.backbone import Backbone
+from ..runtime.errors import GroupactError
+from ..runtime.settings import BranchName
+from .recipe import BranchRecipe
+
+
+def load_pretrained(backbone: Backbone, name: BranchName, recipe: BranchRecipe) -> None:
+    if recipe.weights == "random":
+        return
+    remedy = f'Under [{name}] in your recipe, set weights to a file, or to "random" to go without.'
+    try:
+        if recipe.weights == "hub":
+            weights = _from_hub(recipe.backbone)
+        else:
+            weights = _from_file(Path(recipe.weights))
+        backbone.load_pretrained(weights)
+    except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+        cause = str(error).split("\n")[0]
+        raise GroupactError(
+            f"{recipe.weights}: gives no weights for {recipe.backbone} ({cause}). {remedy}"
+        ) from error
+
+
+def _from_hub(backbone: str) -> dict[str, torch.Tensor]:
+    if backbone == "i3d":
+        raise ValueError("Kinetics weights come as rgb_imagenet.pt and flow_imagenet.pt")
+    return dict(timm.create_model(backbone, pretrained=True).state_dict())
+
+
+def _from_file(path: Path) -> dict[str, torch.Tensor]:
+    if not path.is_file():
+        raise ValueError("no such file")
+    if path.suffix == ".safetensors":
+        return safetensors.torch.load_file(path)
+    try:
+        weights = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, EOFError, KeyError, IndexError) as error:
+        raise ValueError("it is not a plain PyTorch state dict") from error
+    if not isinstance(weights, dict):
+        raise ValueError("it is not a state dict")
+    return weights

@@ -1,0 +1,128 @@
+"""Recipes: a model's settings and how to train it."""
+
+from pathlib import Path
+from typing import Any
+
+import tomli
+from pydantic import Field, ValidationError, model_validator
+
+from ..runtime.errors import GroupactError
+from ..runtime.settings import (
+    BackboneSettings,
+    BranchName,
+    HeadSettings,
+    InputSettings,
+    ModelSpec,
+    Settings,
+    explain,
+)
+from ..runtime.text import read_text
+
+BUILT_IN = Path(__file__).parent / "recipes"
+WEIGHT_SOURCES = ("hub", "random")
+
+
+class BranchRecipe(BackboneSettings):
+    weights: str = "hub"  # one of WEIGHT_SOURCES, or a file
+    frozen: bool = False
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    final_learning_rate: float = Field(ge=0)
+    fusion_weight: float | None = Field(default=None, gt=0)
+
+
+class Recipe(Settings):
+    name: str
+    branches: tuple[BranchName, ...] = Field(default=("static", "rgb", "flow"), min_length=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    flip: bool = True
+    validation: bool = True  # keep the validation clips out of training, and pick an epoch on them
+    input: InputSettings
+    head: HeadSettings = HeadSettings()
+    static: BranchRecipe
+    rgb: BranchRecipe
+    flow: BranchRecipe
+
+    @model_validator(mode="after")
+    def _has_distinct_branches(self) -> "Recipe":
+        if len(set(self.branches)) < len(self.branches):
+            raise ValueError("branches: one is listed twice")
+        return self
+
+    def branch(self, name: BranchName) -> BranchRecipe:
+        return getattr(self, name)
+
+    def spec(
+        self, activities: tuple[str, ...], actions: tuple[str, ...], *, trained: bool
+    ) -> ModelSpec:
+        dynamic = len(set(self.branches) - {"static"})
+        fields = set(BackboneSettings.model_fields)
+        return ModelSpec(
+            recipe=self.name,
+            trained=trained,
+            activities=activities,
+            actions=actions,
+            input=self.input,
+            head=self.head,
+            branches={
+                name: BackboneSettings(**self.branch(name).model_dump(include=fields))
+                for name in self.branches
+            },
+            fusion={
+                name: self.branch(name).fusion_weight or (1 if name == "static" else 2 / dynamic)
+                for name in self.branches
+            },
+        )
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def load_recipe(name_or_file: str | Path) -> Recipe:
+    """A built-in recipe, or a TOML file that names one as its `base` and overrides fields."""
+    name = str(name_or_file).lower()
+    path = BUILT_IN / f"{name}.toml" if name in recipe_names() else Path(name_or_file)
+    if not path.is_file():
+        raise GroupactError(
+            f"{name_or_file}: no such recipe or file. Choose from {', '.join(recipe_names())}."
+        )
+    try:
+        return Recipe.model_validate({"name": path.stem} | _read_with_base(path))
+    except ValidationError as error:
+        raise GroupactError(f"{path}: {explain(error)}. See docs/training.md.") from error
+
+
+def _read_with_base(path: Path) -> dict[str, Any]:
+    try:
+        table = _lower_keys(tomli.loads(read_text(path)))
+    except tomli.TOMLDecodeError as error:
+        raise GroupactError(f"{path}: is not valid TOML: {error}.") from error
+    base = str(table.pop("base", "")).strip().lower()
+    if path.parent == BUILT_IN:
+        return _merged(_read_with_base(BUILT_IN / f"{base}.toml"), table) if base else table
+    if base not in recipe_names():
+        raise GroupactError(
+            f'{path}: must start with base = "NAME", one of {", ".join(recipe_names())}.'
+        )
+    for section in table.values():
+        weights = section.get("weights") if isinstance(section, dict) else None
+        if isinstance(weights, str) and weights not in WEIGHT_SOURCES:
+            section["weights"] = str(path.parent / Path(weights).expanduser())
+    return _merged(_read_with_base(BUILT_IN / f"{base}.toml"), table)
+
+
+def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key.lower().replace("-", "_"): _lower_keys(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        is_table = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if is_table else value
+    return merged
