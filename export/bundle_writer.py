@@ -1,0 +1,87 @@
+"""Writing a bundle, or adding to one, so that a reader finds either the old or the new.
+
+A file's name holds its checksum, so new files never replace those in use, and the manifest is
+swapped last.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from ..runtime.bundle import Bundle
+from ..runtime.errors import GroupactError
+from ..runtime.files import scratch_beside, sync
+from ..runtime.manifest import MANIFEST, Form, Manifest, Variant, files_of, read_manifest
+from ..runtime.settings import ModelSpec
+
+
+class BundleDraft:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._checksums: dict[str, str] = {}
+
+    def add(self, stem: str, suffix: str, content: bytes) -> str:
+        checksum = hashlib.sha256(content).hexdigest()
+        name = f"{stem}.{checksum[:8]}.{suffix}"
+        (self.folder / name).write_bytes(content)
+        sync(self.folder / name)
+        self._checksums[name] = checksum
+        return name
+
+    def add_tensors(self, stem: str, tensors: dict[str, np.ndarray]) -> str:
+        # safetensors would store a transposed view's memory as it lies.
+        ordered = {name: np.array(values, order="C") for name, values in tensors.items()}
+        return self.add(stem, "safetensors", safetensors.numpy.save(ordered))
+
+    def inherit(self, bundle: Bundle) -> None:
+        for name, checksum in bundle.manifest.checksums.items():
+            try:
+                os.link(bundle.folder / name, self.folder / name)
+            except OSError:  # memory cards have no hard links
+                shutil.copyfile(bundle.folder / name, self.folder / name)
+            self._checksums[name] = checksum
+
+    def describe(
+        self, model: ModelSpec, weights: str, probe: str, variants: dict[Form, Variant]
+    ) -> Bundle:
+        """Write the manifest. The draft can then be opened and tried like any bundle."""
+        checksums = {
+            name: self._checksums[name] for name in sorted(files_of(weights, probe, variants))
+        }
+        manifest = Manifest(
+            model=model, weights=weights, probe=probe, variants=variants, checksums=checksums
+        )
+        (self.folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
+        sync(self.folder / MANIFEST)
+        return Bundle(self.folder)
+
+
+@contextmanager
+def draft_bundle(destination: Path) -> Iterator[BundleDraft]:
+    """What the draft last described replaces `destination` if the block ends without an error."""
+    old: set[str] = set()
+    if destination.exists() and (destination.is_file() or any(destination.iterdir())):
+        try:
+            old = set(read_manifest(destination).checksums)
+        except GroupactError as error:
+            raise GroupactError(
+                f"{destination}: exists and is not a readable bundle. Choose another name."
+            ) from error
+    with scratch_beside(destination) as folder:
+        folder.mkdir()
+        yield BundleDraft(folder)
+        new = read_manifest(folder).checksums
+        destination.mkdir(exist_ok=True)
+        for name in (*new, MANIFEST):
+            (folder / name).replace(destination / name)
+        for name in old - new.keys():
+            with suppress(FileNotFoundError):
+                (destination / name).unlink()
+            for engine in destination.glob(f"engines/{Path(name).stem}.*"):
+                engine.unlink()

@@ -1,0 +1,78 @@
+"""Checkpoint to bundle. As a script, this is `groupact export`."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from groupact.export.bundle_writer import draft_bundle
+from groupact.export.graphs import to_graph
+from groupact.export.half import to_half
+from groupact.export.parity import check_parity, make_probe, reference_output
+from groupact.models.branch import Branch
+from groupact.models.inference import inference_backbone, inference_head
+from groupact.runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu
+from groupact.runtime.backends.protocol import BranchOutput
+from groupact.runtime.bundle import Bundle
+from groupact.runtime.manifest import Form, Variant
+from groupact.runtime.people.actors import Slots
+from groupact.runtime.probe import probe_frames, probe_slots, summarise
+from groupact.runtime.progress import track
+from groupact.train.checkpoint import Model
+
+
+def export_bundle(model: Model, destination: Path) -> Bundle:
+    """Write the FP32 and FP16 graphs. The bundle appears only if the first equal PyTorch."""
+    spec = model.spec
+    probe = make_probe(spec.input)
+    slots = probe_slots(probe)
+    graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
+    weights: dict[str, np.ndarray] = {}
+    expected: dict[str, np.ndarray] = {}
+    references = {}
+    with draft_bundle(destination) as draft:
+        for name, branch in track(list(model.branches.items()), "Exporting"):
+            frames = probe_frames(probe, spec.input, name)
+            references[name] = reference_output(branch.cpu().eval(), frames, slots)
+            expected |= summarise(name, references[name], slots)
+            deployed = Branch(branch.backbone, inference_head(branch.head))
+            weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}
+            for part, graph in _graphs(deployed, frames, slots, references[name]).items():
+                for form, version in zip(graphs, (graph, to_half(graph)), strict=True):
+                    content = version.SerializeToString()
+                    graphs[form][f"{name}.{part}"] = draft.add(
+                        f"{name}.{part}.{form}", "onnx", content
+                    )
+        answers = draft.add_tensors("expected", expected)
+        bundle = draft.describe(
+            spec,
+            draft.add_tensors("weights", weights),
+            draft.add_tensors("probe", probe),
+            {form: Variant(graphs=files, expected=answers) for form, files in graphs.items()},
+        )
+        backend = OnnxRuntimeCpu(bundle, "fp32")
+        for name, reference in track(list(references.items()), "Checking against PyTorch"):
+            check_parity(backend, name, probe_frames(probe, spec.input, name), slots, reference)
+    return Bundle(destination)
+
+
+def _graphs(
+    branch: Branch, frames: np.ndarray, slots: Slots, example: BranchOutput
+) -> dict[str, onnx.ModelProto]:
+    window, boxes, mask = (torch.tensor(a)[None] for a in (frames, slots.boxes, slots.mask))
+    maps = [torch.from_numpy(one) for one in example.maps]
+    map_names = [f"map{index}" for index in range(len(maps))]
+    outputs = ["activity"] if example.logits.actions is None else ["activity", "actions"]
+    backbone = inference_backbone(branch.backbone, window)
+    return {
+        "backbone": to_graph(backbone, (window,), ["frames"], map_names),
+        "head": to_graph(branch.head, (maps, boxes, mask), [*map_names, "boxes", "mask"], outputs),
+    }
+
+
+if __name__ == "__main__":
+    sys.argv.insert(1, "export")
+    runpy.run_module("groupact.cli", run_name="__main__")
