@@ -1,0 +1,1 @@
+"""The `groupact` command: arguments in, text out."""

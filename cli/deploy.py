@@ -1,0 +1,62 @@
+"""`groupact export`, `groupact calibrate` and `groupact build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..runtime.errors import GroupactError
+from .options import BundleArgument, Precision
+
+
+def export(
+    out: Annotated[Path, Option(help="The bundle to write.")],
+    run: Annotated[Path | None, Argument(help="A folder that `groupact train` wrote.")] = None,
+    recipe: Annotated[str | None, Option(metavar="NAME_OR_TOML", help="With --untrained.")] = None,
+    untrained: Annotated[
+        bool, Option("--untrained", help="Use random weights, to size hardware before training.")
+    ] = False,
+) -> None:
+    """Turn a checkpoint into a bundle of ONNX graphs."""
+    if bool(run) == bool(recipe) or bool(recipe) != untrained:
+        raise GroupactError("Give either a training run, or both --recipe and --untrained.")
+    from ..export.to_onnx import export_bundle
+    from ..train.checkpoint import load_checkpoint, untrained_model
+    from ..train.recipe import load_recipe
+
+    export_bundle(load_checkpoint(run) if run else untrained_model(load_recipe(str(recipe))), out)
+    print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
+
+
+def calibrate(
+    bundle: BundleArgument,
+    data: Annotated[Path, Argument(help="Labelled clips, a video, or a folder of videos.")],
+    windows: Annotated[int, Option(min=1, help="How many windows to measure.")] = 64,
+) -> None:
+    """Fit FP16 and INT8 graphs to real footage."""
+    from ..calibration.calibrate import calibrate as fit
+    from ..runtime.bundle import Bundle
+
+    seen = fit(Bundle(bundle), data, windows).variant("int8").calibration_windows
+    print(f"Added FP16 and INT8 graphs to {bundle}, from {seen} windows.")
+
+
+def build(
+    bundle: BundleArgument,
+    precision: Annotated[Precision, Option(case_sensitive=False)] = Precision.fp32,
+    arch: Annotated[
+        str | None, Option(metavar="sm89", help="Build for this GPU, with TensorRT-RTX.")
+    ] = None,
+    print_trtexec: Annotated[
+        bool, Option("--print-trtexec", help="Print the equivalent commands and build nothing.")
+    ] = False,
+) -> None:
+    """Build TensorRT engines."""
+    from ..export.to_tensorrt import build_engines, trtexec_lines
+    from ..runtime.bundle import Bundle
+
+    opened = Bundle(bundle)
+    if print_trtexec:
+        print(*trtexec_lines(opened, precision.value), sep="\n")
+    else:
+        print(*build_engines(opened, precision.value, arch), sep="\n")

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Precision(str, Enum):
+    fp32 = "fp32"
+    fp16 = "fp16"
+    int8 = "int8"
+
+
+BundleArgument = Annotated[Path, Argument(help="A folder that `groupact export` wrote.")]
+BackendOption = Annotated[str, Option(metavar="NAME", help="auto or onnxruntime.")]
+PrecisionOption = Annotated[str, Option(metavar="NAME", help="auto, fp32, fp16 or int8.")]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]

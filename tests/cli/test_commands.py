@@ -1,0 +1,90 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import BUNDLE, RUN, groupact, records, refusal
+
+
+def test_run_writes_only_records_to_standard_output(scene):
+    found = records(
+        groupact("run", scene.video, "--bundle", BUNDLE, "--boxes", scene.boxes, "--hop", 20).stdout
+    )
+    record = found[1]
+    assert (record["source"], record["frame"], record["time"]) == (str(scene.video), 20, 0.8)
+    assert (
+        record["confidence"] == record["scores"][record["activity"]] == record["scores"]["gather"]
+    )
+    assert sum(record["scores"].values()) == pytest.approx(1, abs=1e-4)
+    _, person, x, y, width, height = next(
+        map(int, line.split(",")[:6])
+        for line in scene.boxes.read_text().splitlines()
+        if line.startswith("21,")
+    )
+    assert record["actors"][0] | {"confidence": 0} == {
+        "id": person, "box": [x, y, x + width, y + height], "action": "moving", "confidence": 0,
+    }  # fmt: skip
+
+
+def test_bad_input_gets_one_message_and_loses_nothing(scene, tmp_path, bundle_copy):
+    kept, bad = tmp_path / "kept.jsonl", tmp_path / "bad.txt"
+    kept.write_text("earlier\n")
+    bad.write_text("1,1,2\n")
+    video = shutil.copy(scene.video, tmp_path / "video.mp4")
+    (tmp_path / "cut.mp4").write_bytes(video.read_bytes()[:40_000])
+    (bundle_copy / "manifest.json").write_text("{")
+
+    def run(
+        source=video, bundle=BUNDLE, boxes=scene.boxes, output=kept, render=tmp_path / "out.mp4"
+    ):
+        return refusal(
+            "run",
+            source,
+            "--bundle",
+            bundle,
+            "--boxes",
+            boxes,
+            "--output",
+            output,
+            "--render",
+            render,
+        )
+
+    assert "gone.mp4: no such file" in run(source=tmp_path / "gone.mp4")
+    assert "bad.txt, line 1" in run(boxes=bad)
+    assert "manifest.json: is damaged" in run(bundle=bundle_copy)
+    assert "also an input" in run(render=video)
+    assert "cut.mp4: is damaged or cut short" in run(
+        source=tmp_path / "cut.mp4", output=tmp_path / "part.jsonl"
+    )
+    assert kept.read_text() == "earlier\n"
+    assert video.read_bytes() == scene.video.read_bytes()
+    assert not list(tmp_path.glob("*out.mp4*"))
+
+
+def test_a_checkpoint_and_its_bundle_score_alike(clips):
+    run, bundle = (
+        json.loads(groupact("evaluate", model, clips, "--split", "all", "--json").stdout)
+        for model in (RUN, BUNDLE)
+    )
+    assert run == bundle
+    assert run["mca"] == run["mpca"] >= 0.8
+    assert run["clips"] == 12
+
+
+def test_help_loads_no_heavy_package():
+    program = "import sys, groupact.cli.main; print(*{'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+@pytest.mark.slow
+def test_the_demo_learns_motion(tmp_path):
+    printed = groupact("demo", "--out", tmp_path).stdout
+    assert "synthetic" in printed
+    accuracies = [float(value) for value in re.findall(r"([\d.]+)%", printed)]
+    assert len(accuracies) == 2
+    assert min(accuracies) >= 90  # a still picture allows 50
+    assert (tmp_path / "annotated.mp4").stat().st_size > 100_000
