@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from timing import describe_cpu, median_ms
 
 from groupact.cli.tables import print_table
 from groupact.runtime.errors import require
 from groupact.runtime.flow import FlowSettings, flow_planes, tvl1
+from timing import describe_cpu, median_ms
 
 cv2 = require("cv2")
 Method = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from timing import describe_cpu, median_ms
 
 from groupact.cli.tables import print_table
 from groupact.runtime import Recognizer
 from groupact.runtime.sources import open_source
+from timing import describe_cpu, median_ms
 
 
 def main(bundle: Path, video: Path, boxes: Path | None = None, precision: str = "auto") -> None:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..runtime.errors import GroupactError, missing_package
-from . import demo, deploy, recognise, training
+from . import demo, deploy, diagnose, recognise, training
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo, training.train, training.evaluate, deploy.export, deploy.calibrate, deploy.build,
-    recognise.run,
+    recognise.run, diagnose.doctor,
 ):  # fmt: skip
     app.command()(command)
 

@@ -14,6 +14,8 @@ class Precision(str, Enum):
 
 
 BundleArgument = Annotated[Path, Argument(help="A folder that `groupact export` wrote.")]
-BackendOption = Annotated[str, Option(metavar="NAME", help="auto or onnxruntime.")]
+BackendOption = Annotated[
+    str, Option(metavar="NAME", help="auto, tensorrt, torch, onnxruntime or cpu.")
+]
 PrecisionOption = Annotated[str, Option(metavar="NAME", help="auto, fp32, fp16 or int8.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -37,7 +37,8 @@ def run(
     if len(sources) > 1:
         raise GroupactError("A boxes file belongs to one source. Run each source with its own.")
     recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop)
-    log.info("Running on %s in %s.", recognizer.backend.name, recognizer.backend.precision)
+    chosen = recognizer.backend
+    log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
     started, count = time.perf_counter(), 0
     for decision in recognizer.run(
         sources[0], boxes=boxes, output=output, render=render, frame_rate=fps, progress=True

@@ -1,37 +1,52 @@
 """Engines built ahead of their first use, and the `trtexec` lines that build the same."""
 
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 
 from ..runtime.bundle import Bundle
-from ..runtime.engines.builder import build_engine, parse_architecture
-from ..runtime.files import whole_file
+from ..runtime.cache import store
+from ..runtime.engines.builder import parse_architecture
+from ..runtime.engines.store import build_for, bundled_engines, engine_key, trtexec_engine
+from ..runtime.errors import GroupactError
+from ..runtime.gpu.cuda import open_cuda
+from ..runtime.gpu.device import Device
 from ..runtime.progress import track
 from ..runtime.settings import Precision
 
 
-def engine_path(bundle: Bundle, graph: str, target: str) -> Path:
-    return bundle.folder / "engines" / f"{Path(graph).stem}.{target}.engine"
-
-
 def build_engines(bundle: Bundle, precision: Precision, architecture: str | None) -> list[Path]:
-    number = parse_architecture(architecture) if architecture else None
-    paths = []
-    for graph in track(list(bundle.variant(precision).graphs.values()), "Building engines"):
-        engine = build_engine(bundle.read(graph), str(bundle.folder / graph), number)
-        paths.append(engine_path(bundle, graph, f"sm{number}" if number else "local"))
-        with whole_file(paths[-1]) as draft:
-            draft.write_bytes(engine)
-    return paths
+    """Put an engine for each graph in the bundle: for `architecture`, or for this box's GPU."""
+    graphs = list(bundle.variant(precision).graphs.values())
+    target: Device | int = parse_architecture(architecture) if architecture else _own_gpu()
+    with nullcontext() if isinstance(target, int) else target.active():
+        return [
+            store(
+                bundled_engines(bundle),
+                engine_key(graph, target),
+                "engine",
+                build_for(bundle, graph, target),
+            )
+            for graph in track(graphs, "Building engines")
+        ]
 
 
 def trtexec_lines(bundle: Bundle, precision: Precision) -> list[str]:
     """Shell commands. Their flags mean the same in TensorRT 10 and 11."""
-    commands = [["mkdir", "-p", "--", str(bundle.folder / "engines")]]
+    commands = [["mkdir", "-p", "--", str(bundled_engines(bundle))]]
     for graph in bundle.variant(precision).graphs.values():
         commands.append([
             "trtexec", f"--onnx={bundle.folder / graph}",
-            f"--saveEngine={engine_path(bundle, graph, 'trtexec')}",
+            f"--saveEngine={trtexec_engine(bundle, graph)}",
             "--stronglyTyped", "--noTF32", "--useCudaGraph", "--noDataTransfers", "--useSpinWait",
         ])  # fmt: skip
     return [shlex.join(command) for command in commands]
+
+
+def _own_gpu() -> Device:
+    try:
+        return open_cuda()
+    except GroupactError as error:
+        raise GroupactError(
+            f"To build with no GPU, name the target, as in --arch sm89. For this box: {error}"
+        ) from error

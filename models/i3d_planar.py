@@ -68,7 +68,7 @@ class PlanarI3D(I3D):
 
     def __init__(self, source: I3D) -> None:
         super().__init__(source.flow_limit)
-        self.layers = copy.deepcopy(source.layers)
+        self.mean, self.std, self.layers = source.mean, source.std, copy.deepcopy(source.layers)
         for parent in list(self.layers.modules()):
             for name, layer in parent.named_children():
                 if isinstance(layer, Unit):

@@ -41,6 +41,11 @@ class Bundle:
     def tensors(self, name: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self.read(name))
 
+    def weights(self, prefix: str) -> dict[str, np.ndarray]:
+        """The PyTorch state under a prefix such as "rgb.head.", with the heads folded."""
+        tensors = self.tensors(self.manifest.weights).items()
+        return {name.removeprefix(prefix): one for name, one in tensors if name.startswith(prefix)}
+
     def read(self, name: str) -> bytes:
         content = (self.folder / name).read_bytes()
         if hashlib.sha256(content).hexdigest() != self.manifest.checksums[name]:

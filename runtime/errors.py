@@ -5,6 +5,7 @@ from typing import Any
 
 EXTRAS = {
     "cpu": ("cv2", "onnxruntime"),
+    "gpu": ("cuda", "pycuda"),
     "train": ("onnx", "onnxscript", "timm", "tomli", "torch", "torchmetrics", "torchvision"),
 }
 
@@ -24,6 +25,6 @@ def require(module: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        if error.name != module.partition(".")[0]:
+        if not f"{module}.".startswith(f"{error.name}."):
             raise
-        raise missing_package(error.name) from error
+        raise missing_package(module.partition(".")[0]) from error

@@ -16,6 +16,10 @@ from .windows import Window
 Key = TypeVar("Key")
 
 
+def frames_needed(window: Window, branches: Collection[BranchName]) -> tuple[Frame, ...]:
+    return (window.key,) if set(branches) == {"static"} else window.frames
+
+
 class HostInputs:
     """Serves one source. What a window shares with the one before it is not computed again."""
 
@@ -26,7 +30,7 @@ class HostInputs:
 
     def stage(self, window: Window) -> dict[BranchName, np.ndarray]:
         """Tensors of the shapes that `InputSettings.shape` gives."""
-        frames = (window.key,) if set(self._branches) == {"static"} else window.frames
+        frames = frames_needed(window, self._branches)
         self._pictures = _carry_over(self._pictures, frames, self._resize)
         inputs: dict[BranchName, np.ndarray] = {}
         if "static" in self._branches:

@@ -55,7 +55,7 @@ class Pipeline:
         return decide(self._spec, self._source, key, cast, logits)
 
     def _cast(self, key: Frame) -> Cast:
-        height, width = key.pixels.shape[:2]
+        width, height = key.size
         cast = choose_actors(key.people or NOBODY, width, height, self._spec.input.actors)
         if cast.outside and not self._has_warned:
             self._has_warned = True

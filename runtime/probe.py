@@ -3,15 +3,24 @@
 The stored input is a small tile, repeated to fill the picture.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .backends.protocol import Backend, BranchOutput
 from .bundle import Bundle
 from .errors import GroupactError
+from .inputs import HostInputs
 from .manifest import REMEDY
 from .people.actors import Slots
 from .settings import BranchName, InputSettings
+from .sources import Frame
+from .windows import Window
 
+if TYPE_CHECKING:
+    from .backends.on_device import DeviceBackend
+
+FLOW_TOLERANCE = 0.02  # pixels, on average
 # Relative error. Rounding differs between devices, and each INT8 layer rounds afresh.
 TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2, "int8": 0.2}
 SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error look large
@@ -54,6 +63,24 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
         return np.inf
     difference = np.linalg.norm(found.astype(np.float64) - expected)
     return float(difference / max(float(np.linalg.norm(expected)), SMALLEST_NORM))
+
+
+def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
+    """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
+    spec, probe = bundle.spec, bundle.tensors(bundle.manifest.probe)
+    pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
+    frames = [Frame(i, i, picture[: len(picture) * 3 // 4]) for i, picture in enumerate(pictures)]
+    window = Window((frames[0], *frames[-1:] * (spec.input.window - 1)), frames[-1])
+    backend.open_stream().score(window, probe_slots(probe))
+    for name, expected in HostInputs(spec.input, spec.branches).stage(window).items():
+        with backend.device.active():
+            found = backend.device.read(backend.branches[name].frames, backend.queue)[0]
+        error = np.abs(found[0].astype(np.float32) - expected[0]).mean()
+        if not error <= (FLOW_TOLERANCE if name == "flow" else 0.5):
+            raise GroupactError(
+                f"The kernels on {backend.hardware} get the {name} input wrong by {error:.3f}. "
+                "Use --backend cpu, and report this with the output of `groupact doctor`."
+            )
 
 
 def check_probe(backend: Backend, bundle: Bundle) -> None:

@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from groupact.runtime import Recognizer
+from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.gpu.cuda import open_cuda
 from groupact.train import synthetic
+from host_device import HostDevice
 from support import BUNDLE
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
@@ -18,6 +20,13 @@ def _from_environment(variable, what):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} does not name {what}")
     return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPACT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +57,28 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recognizer():
-    return Recognizer(BUNDLE)
+    return Recognizer(BUNDLE, backend="cpu", precision="fp32")
+
+
+@pytest.fixture(scope="session")
+def host_device(tmp_path_factory):
+    return HostDevice(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture(scope="session")
+def cuda_device():
+    try:
+        return open_cuda()
+    except GroupactError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """The kernels' own source: built for the CPU, and on a GPU where there is one."""
+    chosen = request.getfixturevalue(f"{request.param}_device")
+    with chosen.active():
+        yield chosen
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ class Clip:
         return next(Windower(settings, hop=1, start=key.time).cut(source.frames()))
 
     def cast(self, window: Window, settings: InputSettings) -> Cast:
-        height, width = window.key.pixels.shape[:2]
+        width, height = window.key.size
         cast = choose_actors(self.people, width, height, settings.actors)
         if not cast.actors:
             raise GroupactError(

@@ -38,7 +38,7 @@ def run_graphs(backbone: Any, head: Any, frames: np.ndarray, slots: Slots) -> Br
 
 
 class OnnxRuntimeCpu:
-    name = "onnxruntime"
+    name, hardware = "onnxruntime", "CPU"
 
     def __init__(self, bundle: Bundle, precision: Precision, form: Form | None = None) -> None:
         self.precision = precision

@@ -32,6 +32,7 @@ class Stream(Protocol):
 
 class Backend(Protocol):
     name: str
+    hardware: str
     precision: Precision
     form: Form
 

@@ -53,8 +53,10 @@ def parse_architecture(name: str) -> int:
     return int(match[1] + match[2])
 
 
-def build_engine(graph: bytes, name: str, architecture: int | None = None) -> bytes:
-    """Build for this box's GPU, or ahead of time for an architecture, which takes TensorRT-RTX."""
+def build_engine(
+    graph: bytes, name: str, architecture: int | None, timings: bytes
+) -> tuple[bytes, bytes]:
+    """The engine and the new timing cache. Naming an architecture takes TensorRT-RTX."""
     trt, log = load_tensorrt(), logger()
     if architecture and not is_rtx():
         raise GroupactError(
@@ -72,14 +74,17 @@ def build_engine(graph: bytes, name: str, architecture: int | None = None) -> by
         raise GroupactError(f"{name}: TensorRT cannot read this graph: {parser.get_error(0)}")
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)  # it would round box positions to ten bits
-    if is_rtx():
+    if is_rtx():  # it times nothing while it builds, so it needs no timing cache
         config.num_compute_capabilities = 1
         config.set_compute_capability(_compute_capability(architecture), 0)
+    else:  # the cache must stay alive until the engine is built
+        known = config.create_timing_cache(timings)
+        if known is None or not config.set_timing_cache(known, False):
+            config.set_timing_cache(known := config.create_timing_cache(b""), False)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        remedy = " With no GPU here, name the target with --arch." if not architecture else ""
-        raise GroupactError(f"{name}: TensorRT could not build it: {' '.join(log.errors)}{remedy}")
-    return bytes(engine)
+        raise GroupactError(f"{name}: TensorRT could not build it: {' '.join(log.errors)}")
+    return bytes(engine), b"" if is_rtx() else bytes(known.serialize())
 
 
 def _compute_capability(architecture: int | None) -> Any:

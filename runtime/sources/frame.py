@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from av import VideoFrame
 
 from ..people.actors import People
 
@@ -17,6 +18,14 @@ class Frame:
     time: float
     picture: np.ndarray | Callable[[], np.ndarray]
     people: People | None = None  # None where nobody has looked
+    decoded: VideoFrame | None = None  # the decoder's own picture, for a GPU to convert
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        if self.decoded is not None and not self.decoded.rotation:
+            return self.decoded.width, self.decoded.height
+        return self.pixels.shape[1], self.pixels.shape[0]
 
     @property
     def pixels(self) -> np.ndarray:

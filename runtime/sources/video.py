@@ -45,7 +45,7 @@ def timed_frames(pictures: Iterator[av.VideoFrame], frame_rate: float) -> Iterat
         else:
             time += 1 / frame_rate
             offset = None if stamp is None else time - stamp
-        yield Frame(index, time, partial(upright_rgb, picture))
+        yield Frame(index, time, partial(upright_rgb, picture), decoded=picture)
 
 
 class VideoFile:

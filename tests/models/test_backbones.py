@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import timm
 import torch
-from kinetics import kinetics_weights
 from PIL import Image, ImageSequence
 from torch.nn import functional
 
@@ -14,6 +13,7 @@ from groupact.models.inference import inference_backbone
 from groupact.models.timm_backbone import TimmBackbone
 from groupact.train.pretrained import load_pretrained
 from groupact.train.recipe import load_recipe
+from kinetics import kinetics_weights
 from support import unsettle
 
 

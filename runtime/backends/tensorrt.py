@@ -1,0 +1,45 @@
+"""Networks as TensorRT engines."""
+
+from collections.abc import Mapping
+
+from ..bundle import Bundle
+from ..engines.builder import load_tensorrt
+from ..engines.store import load_engine
+from ..errors import GroupactError
+from ..gpu.device import Buffer, Device, Queue
+from ..manifest import REMEDY, Form
+
+
+class TensorRtNetwork:
+    def __init__(
+        self,
+        device: Device,
+        bundle: Bundle,
+        form: Form,
+        network: str,
+        inputs: Mapping[str, Buffer],
+        queue: Queue,
+    ) -> None:
+        trt = load_tensorrt()
+        engine = self._engine = load_engine(bundle, bundle.variant(form).graphs[network], device)
+        self._context = engine.create_execution_context()
+        if self._context is None:
+            raise GroupactError(
+                f"{bundle.folder}: the GPU has no room for {network}. Free some memory."
+            )
+        self.outputs: dict[str, Buffer] = {}
+        for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+            shape = tuple(engine.get_tensor_shape(name))
+            if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT:
+                self.outputs[name] = device.empty(shape, trt.nptype(engine.get_tensor_dtype(name)))
+            elif name not in inputs or inputs[name].shape != shape:
+                raise GroupactError(
+                    f"{bundle.folder}: its manifest does not fit {network}. {REMEDY}"
+                )
+            self._context.set_tensor_address(name, {**inputs, **self.outputs}[name].pointer)
+
+        def execute() -> None:
+            if not self._context.execute_async_v3(queue.handle):
+                raise GroupactError(f"TensorRT could not run {network}. Run `groupact doctor`.")
+
+        self.enqueue = device.record(execute, queue)

@@ -1,0 +1,55 @@
+"""Files that are slow to make and safe to lose: engines, compiled kernels, detections."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from .errors import GroupactError
+from .files import whole_file
+
+log = logging.getLogger(__name__)
+
+
+def cache_folder(kind: str) -> Path:
+    shared = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("GROUPACT_CACHE") or Path(shared, "groupact"), kind)
+
+
+def digest(*parts: str | bytes) -> str:
+    hashes = (hashlib.sha256(p.encode() if isinstance(p, str) else p).digest() for p in parts)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:16]
+
+
+def store(folder: Path, key: str, suffix: str, content: bytes) -> Path:
+    """The name carries the content's checksum, so damage shows without a second file."""
+    path = folder / f"{key}.{digest(content)}.{suffix}"
+    with whole_file(path) as draft:
+        draft.write_bytes(content)
+    for older in set(_versions(folder, key, suffix)) - {path}:
+        older.unlink(missing_ok=True)
+    return path
+
+
+def remember(folder: Path, key: str, suffix: str, content: bytes) -> None:
+    """Store if possible. A full or read-only disk must not stop a run."""
+    try:
+        store(folder, key, suffix, content)
+    except (OSError, GroupactError) as error:
+        log.warning("Could not keep %s for next time: %s", key, error)
+
+
+def recall(folder: Path, key: str, suffix: str) -> bytes | None:
+    """What was stored under this key, unless it is missing or damaged."""
+    for path in _versions(folder, key, suffix):
+        try:
+            content = path.read_bytes()
+        except OSError:  # another process has just replaced it
+            continue
+        if path.name == f"{key}.{digest(content)}.{suffix}":
+            return content
+    return None
+
+
+def _versions(folder: Path, key: str, suffix: str) -> list[Path]:
+    return sorted(folder.glob(f"{key}.{'?' * 16}.{suffix}"))

@@ -1,0 +1,135 @@
+"""The first CUDA GPU, through PyCUDA, in the primary context that TensorRT, ONNX Runtime and
+torch use too. `CUDA_VISIBLE_DEVICES` chooses among several.
+"""
+
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..errors import GroupactError, require
+from .compiler import compile_kernels
+from .device import Argument, Buffer, Device, Queue, pack
+
+NON_BLOCKING = 1  # a stream that does not wait for the default one
+
+
+@cache
+def open_cuda() -> "CudaDevice":
+    return CudaDevice()
+
+
+class CudaDevice(Device):
+    kind = "cuda"
+
+    def __init__(self, extra_source: str = "") -> None:
+        try:
+            self.driver = require("pycuda.driver")
+        except ImportError as error:
+            raise GroupactError(f"PyCUDA cannot load ({error}). Run `groupact doctor`.") from error
+        try:
+            self.driver.init()
+            gpu = self.driver.Device(0)
+        except self.driver.Error as error:
+            raise GroupactError(
+                f"There is no usable GPU ({error}). Run `groupact doctor`."
+            ) from error
+        major, minor = gpu.compute_capability()
+        self.name, self.architecture = gpu.name(), 10 * major + minor
+        self._context = gpu.retain_primary_context()
+        self._lock = threading.RLock()
+        self._kernels: dict[str, Any] = {}
+        with self.active():
+            self._module = self.driver.module_from_buffer(
+                compile_kernels(self.architecture, extra_source)
+            )
+            self._marker = self.driver.Event(self.driver.event_flags.DISABLE_TIMING)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with self._lock:
+            self._context.push()
+            try:
+                yield
+            except self.driver.Error as error:
+                raise GroupactError(f"The GPU failed: {error}. Run `groupact doctor`.") from error
+            finally:
+                self.driver.Context.pop()
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Buffer:
+        memory = self.driver.mem_alloc(max(math.prod(shape), 1) * np.dtype(dtype).itemsize)
+        return Buffer(int(memory), tuple(shape), np.dtype(dtype), memory)
+
+    def pinned(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+        return self.driver.pagelocked_empty(tuple(shape), np.dtype(dtype))
+
+    def queue(self) -> Queue:
+        return self.driver.Stream(NON_BLOCKING)
+
+    def upload(self, target: Buffer, source: np.ndarray, queue: Queue) -> None:
+        assert source.nbytes == target.nbytes
+        self.driver.memcpy_htod_async(target.pointer, source, queue)
+
+    def download(self, target: np.ndarray, source: Buffer, queue: Queue) -> None:
+        assert source.nbytes == target.nbytes
+        self.driver.memcpy_dtoh_async(target, source.pointer, queue)
+
+    def copy(self, target: Buffer, source: Buffer, queue: Queue) -> None:
+        assert source.nbytes == target.nbytes
+        self.driver.memcpy_dtod_async(target.pointer, source.pointer, source.nbytes, queue)
+
+    def launch(
+        self,
+        kernel: str,
+        grid: Sequence[int],
+        block: Sequence[int],
+        queue: Queue,
+        *arguments: Argument,
+    ) -> None:
+        codes, values = pack(arguments)
+        if kernel not in self._kernels:
+            self._kernels[kernel] = self._module.get_function(kernel).prepare(codes)
+        self._kernels[kernel].prepared_async_call(
+            (*grid, 1, 1)[:3], (*block, 1, 1)[:3], queue, *values
+        )
+
+    def follow(self, queue: Queue, leader: Queue) -> None:
+        self._marker.record(leader)  # a wait binds to the latest record, so one event serves all
+        queue.wait_for_event(self._marker)
+
+    def finish(self, queue: Queue) -> None:
+        queue.synchronize()
+
+    def record(self, enqueue: Callable[[], object], queue: Queue) -> Callable[[], None]:
+        api = require("cuda.bindings.driver")  # PyCUDA has no graphs
+        stream = api.CUstream(queue.handle)
+        enqueue()  # libraries and kernels load on first use, which a capture does not allow
+        self.finish(queue)
+        mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        _checked(api.cuStreamBeginCapture(stream, mode))
+        try:
+            enqueue()
+        finally:
+            ended = api.cuStreamEndCapture(stream)
+        graph = _checked(ended)
+        executable = _checked(api.cuGraphInstantiate(graph, 0))
+        _checked(api.cuGraphDestroy(graph))
+
+        def replay() -> None:
+            _checked(api.cuGraphLaunch(executable, stream))
+
+        weakref.finalize(replay, api.cuGraphExecDestroy, executable)
+        return replay
+
+
+def _checked(result: tuple) -> Any:
+    status, *values = result
+    if int(status):
+        raise GroupactError(f"The GPU failed: {status.name}. Run `groupact doctor`.")
+    return values[0] if values else None

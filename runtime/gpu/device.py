@@ -1,0 +1,134 @@
+"""What the GPU stages need of a device."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+Queue = Any  # a CUDA stream; its `handle` is the address that other libraries take
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A contiguous array in device memory."""
+
+    pointer: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    owner: object  # keeps the allocation alive
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def __getitem__(self, index: int) -> "Buffer":
+        if not 0 <= index < self.shape[0]:
+            raise IndexError(index)
+        return self.view(self.shape[1:], index * math.prod(self.shape[1:]))
+
+    def view(self, shape: Sequence[int], offset: int = 0) -> "Buffer":
+        """Another shape over the same memory, from `offset` elements in."""
+        assert offset + math.prod(shape) <= math.prod(self.shape)
+        return Buffer(
+            self.pointer + offset * self.dtype.itemsize, tuple(shape), self.dtype, self.owner
+        )
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]:
+        data = (self.pointer, False)
+        return {"shape": self.shape, "typestr": self.dtype.str, "data": data, "version": 2}
+
+
+Argument = Buffer | int | float | None
+
+
+def blocks(work: Sequence[int], block: Sequence[int]) -> tuple[int, ...]:
+    """The grid that covers `work`, x first. Axes beyond the block's get a block for each item."""
+    sizes = (*block, 1, 1)
+    return tuple(math.ceil(items / size) for items, size in zip(work, sizes, strict=False))
+
+
+def pack(arguments: Sequence[Argument]) -> tuple[str, list[int | float]]:
+    """A kernel's arguments as `struct` codes and values. None is a null pointer."""
+    codes = "".join(
+        "f" if isinstance(a, float) else "i" if isinstance(a, int) else "P" for a in arguments
+    )
+    return codes, [a.pointer if isinstance(a, Buffer) else 0 if a is None else a for a in arguments]
+
+
+class Device(ABC):
+    """Everything that takes a queue is asynchronous. Call it all inside `active()`."""
+
+    name: str
+    architecture: int
+    kind: str  # what ONNX Runtime calls this memory
+
+    @abstractmethod
+    def active(self) -> AbstractContextManager[object]:
+        """Take the device for the calling thread, and keep other threads waiting."""
+
+    @abstractmethod
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Buffer: ...
+
+    @abstractmethod
+    def pinned(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray: ...
+
+    @abstractmethod
+    def queue(self) -> Queue: ...
+
+    @abstractmethod
+    def upload(self, target: Buffer, source: np.ndarray, queue: Queue) -> None: ...
+
+    @abstractmethod
+    def download(self, target: np.ndarray, source: Buffer, queue: Queue) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: Buffer, source: Buffer, queue: Queue) -> None: ...
+
+    @abstractmethod
+    def launch(
+        self,
+        kernel: str,
+        grid: Sequence[int],
+        block: Sequence[int],
+        queue: Queue,
+        *arguments: Argument,
+    ) -> None: ...
+
+    @abstractmethod
+    def follow(self, queue: Queue, leader: Queue) -> None:
+        """Make `queue` wait for what is in `leader` now. The host does not wait."""
+
+    @abstractmethod
+    def finish(self, queue: Queue) -> None:
+        """Wait for the queue on the host."""
+
+    @abstractmethod
+    def record(self, enqueue: Callable[[], object], queue: Queue) -> Callable[[], None]:
+        """Capture what `enqueue` puts in `queue`, and return a function that replays it at once.
+
+        The replay uses bare addresses: the caller keeps the buffers alive.
+        """
+
+    def constant(self, values: np.ndarray, queue: Queue) -> Buffer:
+        buffer = self.empty(values.shape, values.dtype)
+        self.write(buffer, values, queue)
+        return buffer
+
+    def write(self, buffer: Buffer, values: np.ndarray, queue: Queue) -> None:
+        """Upload and wait. For set-up and checks."""
+        flat = np.ascontiguousarray(values, buffer.dtype).reshape(buffer.shape)
+        self.upload(buffer, flat, queue)
+        self.finish(queue)
+
+    def read(self, buffer: Buffer, queue: Queue) -> np.ndarray:
+        """Download and wait. For set-up and checks."""
+        values = np.empty(buffer.shape, buffer.dtype)
+        self.download(values, buffer, queue)
+        self.finish(queue)
+        return values

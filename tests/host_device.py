@@ -1,0 +1,136 @@
+"""A `Device` that runs the CUDA source on the CPU, and is strict where a GPU would be silent.
+
+New memory holds NaNs and ends at a page that cannot be touched. Work is not done until the host
+waits for it, and then only what that queue depends on, so a missing wait gives a wrong result.
+"""
+
+import ctypes
+import math
+import mmap
+import re
+import shutil
+import subprocess
+import threading
+from collections import Counter, deque
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from groupact.runtime.gpu.compiler import portable_source
+from groupact.runtime.gpu.device import Buffer, Device, pack
+
+TYPES = {"P": ctypes.c_void_p, "i": ctypes.c_int, "f": ctypes.c_float}
+
+
+class HostQueue:
+    handle = 0
+
+    def __init__(self):
+        self.work = deque()
+
+    def run(self, until=None):
+        while self.work and (until is None or until in self.work):
+            self.work.popleft()()
+
+
+class HostDevice(Device):
+    name, architecture, kind = "host", 89, "cpu"
+
+    def __init__(self, folder, extra_source=""):
+        if not shutil.which("g++"):
+            pytest.skip("running the kernels without a GPU needs g++ 12 or newer")
+        source = portable_source() + extra_source
+        kernels = re.findall(r"KERNEL void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", source)
+        header = Path(__file__).with_suffix(".h").read_text()
+        command = [
+            "g++",
+            "-std=c++17",
+            "-O2",
+            "-march=native",
+            "-U_FORTIFY_SOURCE",
+            "-shared",
+            "-fPIC",
+        ]
+        command += ["-fsanitize=bounds,alignment", "-fsanitize-undefined-trap-on-error"]
+        command += ["-x", "c++", "-", "-o", str(folder / "kernels.so")]
+        exports = "".join(f"EXPORT({kernel})\n" for kernel in kernels)
+        subprocess.run(command, input=header + source + exports, text=True, check=True)
+        self._library = ctypes.CDLL(str(folder / "kernels.so"))
+        self._lock = threading.RLock()
+        self.kernels, self.backwards, self.calls = kernels, False, Counter()
+
+    def active(self):
+        return self._lock
+
+    def empty(self, shape, dtype):
+        self.calls["allocate"] += 1
+        size = 16 * math.ceil(max(math.prod(shape), 1) * np.dtype(dtype).itemsize / 16)
+        usable = mmap.PAGESIZE * math.ceil(size / mmap.PAGESIZE)
+        memory = np.frombuffer(mmap.mmap(-1, usable + mmap.PAGESIZE), np.uint8)
+        memory[:] = 255
+        fence = memory.ctypes.data + usable
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(mmap.PAGESIZE), 0)
+            == 0
+        )
+        return Buffer(fence - size, tuple(shape), np.dtype(dtype), memory)
+
+    def pinned(self, shape, dtype):
+        self.calls["allocate"] += 1
+        return np.empty(shape, dtype)
+
+    def queue(self):
+        return HostQueue()
+
+    def upload(self, target, source, queue):
+        self.calls["upload"] += 1
+        self._move(target, source, queue)
+
+    def download(self, target, source, queue):
+        self.calls["downloaded bytes"] += source.nbytes
+        self._move(target, source, queue)
+
+    def copy(self, target, source, queue):
+        self._move(target, source, queue)
+
+    def launch(self, kernel, grid, block, queue, *arguments):
+        assert math.prod(block) <= 1024
+        assert max(grid[1:], default=0) < 65536
+        self.calls[kernel] += 1
+        queue.work.append(partial(self._run, kernel, grid, block, *pack(arguments)))
+
+    def follow(self, queue, leader):
+        leader.work.append(marker := lambda: None)
+        queue.work.append(partial(leader.run, until=marker))
+
+    def finish(self, queue):
+        self.calls["wait"] += 1
+        queue.run()
+
+    def record(self, enqueue, queue):
+        enqueue()
+        queue.run()
+        enqueue()
+        steps = list(queue.work)
+        queue.work.clear()
+        return lambda: queue.work.extend(steps)
+
+    def _move(self, target, source, queue):
+        assert target.nbytes == source.nbytes
+        assert all(isinstance(a, Buffer) or a.flags.c_contiguous for a in (target, source))
+        addresses = [
+            a.pointer if isinstance(a, Buffer) else a.ctypes.data for a in (target, source)
+        ]
+        queue.work.append(partial(ctypes.memmove, *addresses, source.nbytes))
+
+    def _run(self, kernel, grid, block, codes, values):
+        sizes = (ctypes.c_uint * 6)(*(*grid, 1, 1)[:3], *(*block, 1, 1)[:3])
+        boxed = [TYPES[code](value) for code, value in zip(codes, values, strict=True)]
+        pointers = (ctypes.c_void_p * len(boxed))(*map(ctypes.addressof, boxed))
+        function = getattr(self._library, f"launch_{kernel}")
+        function.restype = ctypes.c_bool
+        assert function(sizes, self.backwards, codes.encode(), pointers), (
+            f"{kernel} does not take {codes}"
+        )
