@@ -10,8 +10,9 @@ from ..runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu, run_graphs
 from ..runtime.bundle import Bundle
 from ..runtime.inputs import HostInputs
 from ..runtime.manifest import Form, Variant
-from ..runtime.probe import probe_slots, run_probe
+from ..runtime.probe import probe_slots, run_detector_probe, run_probe
 from ..runtime.progress import track
+from ..runtime.resize import resize
 from .footage import sample_windows
 from .int8 import to_signed, to_unsigned
 from .ranges import RangeRecorder, Ranges
@@ -39,7 +40,9 @@ def calibrate(bundle: Bundle, data: Path, windows: int = 64) -> Bundle:
             "int8": dict(half),
             "uint8": dict(plain.graphs),
         }
-        for network in track([f"{name}.backbone" for name in bundle.spec.branches], "Quantising"):
+        for network in track(
+            [name for name in sources if not name.endswith(".head")], "Quantising"
+        ):
             graphs["int8"][network] = add(
                 network, "int8", to_signed(sources[network], ranges[network])
             )
@@ -53,7 +56,11 @@ def calibrate(bundle: Bundle, data: Path, windows: int = 64) -> Bundle:
         trial = draft.describe(bundle.spec, manifest.weights, manifest.probe, variants)
         quantised: tuple[Form, ...] = ("int8", "uint8")
         for form in quantised:
-            answers = run_probe(OnnxRuntimeCpu(trial, "int8", form), trial)
+            backend = OnnxRuntimeCpu(trial, "int8", form)
+            answers = run_probe(backend, trial)
+            if bundle.spec.detector:
+                probe = bundle.tensors(manifest.probe)
+                answers |= run_detector_probe(backend.open_detector(), probe, bundle.spec.detector)
             expected = draft.add_tensors(f"expected.{form}", answers)
             variants[form] = variants[form].model_copy(update={"expected": expected})
         draft.describe(bundle.spec, manifest.weights, manifest.probe, variants)
@@ -71,6 +78,9 @@ def _record(
     for window in track(sample_windows(data, spec.input, windows), "Measuring ranges", windows):
         for branch, frames in inputs.stage(window).items():
             run_graphs(recorders[f"{branch}.backbone"], recorders[f"{branch}.head"], frames, slots)
+        if spec.detector:
+            picture = resize(window.key.pixels, spec.detector.height, spec.detector.width)
+            recorders["detector"].run(None, {"picture": picture[None]})
         seen += 1
     return {network: recorder.ranges() for network, recorder in recorders.items()}, seen
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from ..runtime.backends.onnxruntime_cpu import cpu_session
+from ..runtime.backends.sessions import cpu_session
 
 Ranges = dict[str, tuple[float, float]]
 

@@ -16,6 +16,10 @@ def export(
     untrained: Annotated[
         bool, Option("--untrained", help="Use random weights, to size hardware before training.")
     ] = False,
+    detector: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A hub name, an ONNX file or none, in place of the recipe's."),
+    ] = None,
 ) -> None:
     """Turn a checkpoint into a bundle of ONNX graphs."""
     if bool(run) == bool(recipe) or bool(recipe) != untrained:
@@ -24,7 +28,8 @@ def export(
     from ..train.checkpoint import load_checkpoint, untrained_model
     from ..train.recipe import load_recipe
 
-    export_bundle(load_checkpoint(run) if run else untrained_model(load_recipe(str(recipe))), out)
+    model = load_checkpoint(run) if run else untrained_model(load_recipe(str(recipe)))
+    export_bundle(model.with_detector(detector) if detector else model, out)
     print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
 
 

@@ -1,28 +1,54 @@
 """`groupact run`."""
 
 import logging
+import os
+import signal
+import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..runtime.errors import GroupactError
 from .options import BackendOption, PrecisionOption
 
 log = logging.getLogger(__name__)
 
+DEFAULT_PORT = 8080
+
 
 def run(
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Videos or folders of images.")
+        list[str],
+        Argument(
+            metavar="SOURCE...",
+            help="Videos, image folders, camera numbers, URLs or GStreamer pipelines.",
+        ),
     ],
     bundle: Annotated[Path, Option(help="A folder that `groupact export` wrote.")],
-    boxes: Annotated[Path | None, Option(help="The people's boxes, as a MOT file.")] = None,
+    boxes: Annotated[
+        Path | None, Option(help="The people's boxes, as a MOT file. [default: detect them]")
+    ] = None,
     output: Annotated[
-        Path | None, Option(help="Write JSON Lines here, not to standard output.")
+        Path | None, Option(help="Write decisions to this .jsonl or .csv file.")
     ] = None,
     render: Annotated[Path | None, Option(help="Write an annotated MP4.")] = None,
+    events: Annotated[Path | None, Option(help="Write events to this .jsonl or .csv file.")] = None,
+    mqtt: Annotated[
+        str | None, Option(metavar="URL", help="Publish to mqtt://HOST[:PORT][/TOPIC].")
+    ] = None,
+    serve: Annotated[
+        bool, Option("--serve", help="Show a live page, /metrics and /healthz.")
+    ] = False,
+    listen: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Where to serve. [default: 127.0.0.1:8080]")
+    ] = None,
+    region: Annotated[
+        str | None,
+        Option(metavar='"X,Y X,Y ..."', help="The region of play: two corners or a polygon."),
+    ] = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
     hop: Annotated[
@@ -34,16 +60,46 @@ def run(
     """Recognise the group's activity, and write one JSON object for each decision."""
     from ..runtime import Recognizer
 
-    if len(sources) > 1:
-        raise GroupactError("A boxes file belongs to one source. Run each source with its own.")
-    recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop)
+    recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)
     chosen = recognizer.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
-    started, count = time.perf_counter(), 0
-    for decision in recognizer.run(
-        sources[0], boxes=boxes, output=output, render=render, frame_rate=fps, progress=True
-    ):
-        count += 1
-        if output is None:
-            print(decision.to_json(), flush=True)
-    log.info("%d decisions in %.1f s.", count, time.perf_counter() - started)
+    decisions = recognizer.run(
+        *sources,
+        boxes=boxes,
+        output=output,
+        events=events,
+        render=render,
+        mqtt=mqtt,
+        serve=listen or (DEFAULT_PORT if serve else None),
+        frame_rate=fps,
+        progress=True,
+    )
+    started, count, skipped = time.perf_counter(), 0, 0
+    with _ending_on_signal(recognizer.stop):
+        for decision in decisions:
+            count, skipped = count + 1, skipped + decision.skipped
+            if output is None:
+                print(decision.to_json(), flush=True)
+        behind = f", and {skipped} skipped to stay current" if skipped else ""
+        log.info("%d decisions in %.1f s%s.", count, time.perf_counter() - started, behind)
+
+
+@contextmanager
+def _ending_on_signal(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C and SIGTERM finish the outputs, then leave without waiting for the stages."""
+    received = []
+
+    def handle(number: int, _frame: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+        stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    yield
+    if received:
+        from ..runtime.progress import console
+
+        console.show_cursor()
+        sys.stderr.flush()
+        os._exit(0)

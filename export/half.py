@@ -10,6 +10,7 @@ from .graphs import descendants
 
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 LARGEST_HALF = float(np.finfo(np.float16).max)
+FP32_ONLY = {"ConstantOfShape", "If", "Loop", "NonMaxSuppression", "Range", "Resize"}
 GEOMETRY = {"boxes", "mask"}
 
 
@@ -47,7 +48,7 @@ def to_half(source: onnx.ModelProto, too_large: Collection[str] = ()) -> onnx.Mo
 
     for node in graph.node:
         is_half = node.output[0] in from_pixels and exact.isdisjoint((*node.input, *node.output))
-        kind = HALF if is_half and node.op_type != "Resize" else FLOAT  # its scales are FP32 only
+        kind = HALF if is_half and node.op_type not in FP32_ONLY else FLOAT
         node.input[:] = [converted(name, kind) if name in floats else name for name in node.input]
         versions.update((name, kind) for name in node.output)
         node.output[:] = [spelling(name, kind) if name in floats else name for name in node.output]

@@ -9,24 +9,29 @@ import onnx
 import torch
 
 from groupact.export.bundle_writer import draft_bundle
+from groupact.export.detector import detector_graph
 from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
 from groupact.export.parity import check_parity, make_probe, reference_output
 from groupact.models.branch import Branch
 from groupact.models.inference import inference_backbone, inference_head
+from groupact.runtime.backends.detectors import CpuDetector
 from groupact.runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu
 from groupact.runtime.backends.protocol import BranchOutput
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.manifest import Form, Variant
 from groupact.runtime.people.actors import Slots
-from groupact.runtime.probe import probe_frames, probe_slots, summarise
+from groupact.runtime.probe import probe_frames, probe_slots, run_detector_probe, summarise
 from groupact.runtime.progress import track
 from groupact.train.checkpoint import Model
 
 
 def export_bundle(model: Model, destination: Path) -> Bundle:
     """Write the FP32 and FP16 graphs. The bundle appears only if the first equal PyTorch."""
-    spec = model.spec
+    spec, detector = model.spec, None
+    if spec.detector:
+        detector, settings = detector_graph(spec.detector)
+        spec = spec.model_copy(update={"detector": settings})
     probe = make_probe(spec.input)
     slots = probe_slots(probe)
     graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
@@ -34,6 +39,13 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
     expected: dict[str, np.ndarray] = {}
     references = {}
     with draft_bundle(destination) as draft:
+
+        def add(network: str, graph: onnx.ModelProto) -> None:
+            for form, version in zip(graphs, (graph, to_half(graph)), strict=True):
+                graphs[form][network] = draft.add(
+                    f"{network}.{form}", "onnx", version.SerializeToString()
+                )
+
         for name, branch in track(list(model.branches.items()), "Exporting"):
             frames = probe_frames(probe, spec.input, name)
             references[name] = reference_output(branch.cpu().eval(), frames, slots)
@@ -41,11 +53,10 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             deployed = Branch(branch.backbone, inference_head(branch.head))
             weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}
             for part, graph in _graphs(deployed, frames, slots, references[name]).items():
-                for form, version in zip(graphs, (graph, to_half(graph)), strict=True):
-                    content = version.SerializeToString()
-                    graphs[form][f"{name}.{part}"] = draft.add(
-                        f"{name}.{part}.{form}", "onnx", content
-                    )
+                add(f"{name}.{part}", graph)
+        if detector and spec.detector:
+            add("detector", onnx.load_from_string(detector))
+            expected |= run_detector_probe(CpuDetector(detector), probe, spec.detector)
         answers = draft.add_tensors("expected", expected)
         bundle = draft.describe(
             spec,

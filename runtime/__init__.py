@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .decision import Actor, Decision
     from .errors import GroupactError
+    from .events import Event
     from .recognizer import Recognizer
 
-__all__ = ["Actor", "Decision", "GroupactError", "Recognizer"]
+__all__ = ["Actor", "Decision", "Event", "GroupactError", "Recognizer"]
 
 # Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
 _HOMES = {
     "Actor": "decision",
     "Decision": "decision",
+    "Event": "events",
     "GroupactError": "errors",
     "Recognizer": "recognizer",
 }

@@ -1,8 +1,10 @@
 """What groupact answers."""
 
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
 
 import numpy as np
 
@@ -35,13 +37,21 @@ class Decision:
     actors: tuple[Actor, ...]
     left_out: int  # people in view for whom the model had no slot
     untrained: bool  # the bundle has random weights, so the answer means nothing
+    skipped: int  # decisions that a live source dropped just before this one, to stay current
+    clock: str | None  # when a live source's key frame arrived: ISO 8601, UTC
+    latency: float | None  # seconds from then to this answer
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
 
 def decide(
-    spec: ModelSpec, source: str, key: Frame, cast: Cast, logits: Mapping[BranchName, Logits]
+    spec: ModelSpec,
+    source: str,
+    key: Frame,
+    cast: Cast,
+    logits: Mapping[BranchName, Logits],
+    skipped: int = 0,
 ) -> Decision:
     """`logits` is empty when nobody is in view."""
     scores, activity = np.zeros(len(spec.activities)), None
@@ -58,6 +68,12 @@ def decide(
             rows = fuse(by_branch, spec.fusion)[: len(cast.actors)].round(DIGITS)
             actions = [(spec.actions[row.argmax()], float(row.max())) for row in rows]
     boxes = cast.actors.boxes.round().astype(int).tolist()
+    latency = clock = None
+    if key.arrived is not None:
+        latency = round(time.monotonic() - key.arrived, 3)
+        clock = datetime.fromtimestamp(time.time() - latency, timezone.utc).isoformat(
+            "T", "milliseconds"
+        )
     return Decision(
         source=source,
         frame=key.index,
@@ -71,4 +87,7 @@ def decide(
         ),
         left_out=cast.left_out,
         untrained=not spec.trained,
+        skipped=skipped,
+        clock=clock,
+        latency=latency,
     )

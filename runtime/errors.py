@@ -6,7 +6,16 @@ from typing import Any
 EXTRAS = {
     "cpu": ("cv2", "onnxruntime"),
     "gpu": ("cuda", "pycuda"),
-    "train": ("onnx", "onnxscript", "timm", "tomli", "torch", "torchmetrics", "torchvision"),
+    "train": (
+        "onnx",
+        "onnxscript",
+        "timm",
+        "tomli",
+        "torch",
+        "torchmetrics",
+        "torchvision",
+        "transformers",
+    ),
 }
 
 

@@ -48,10 +48,12 @@ def refuse_overlap(
     inputs: Iterable[str | Path | None], outputs: Iterable[str | Path | None]
 ) -> None:
     """Stop before an output replaces an input, a file in an input folder, or another output."""
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = {Path(os.path.realpath(path)) for path in inputs if path}
     for output in filter(None, outputs):
         path = Path(output).resolve()
         is_ours = path.suffix in (".csv", ".jsonl", ".mp4")  # no frame or bundle file is
+        if path.is_char_device():  # such as /dev/null
+            continue
         if path in taken or (path.parent in taken and path.exists() and not is_ours):
             raise GroupactError(
                 f"{output}: is also an input or another output. Choose another name."

@@ -40,6 +40,7 @@ class Manifest(Settings):
         if "fp32" not in self.variants:
             raise ValueError("there are no fp32 graphs")
         networks = {f"{b}.{part}" for b in self.model.branches for part in ("backbone", "head")}
+        networks |= {"detector"} if self.model.detector else set()
         for form, variant in self.variants.items():
             if missing := networks - variant.graphs.keys():
                 raise ValueError(f"there is no {form} graph for {min(missing)}")

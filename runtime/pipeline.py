@@ -1,70 +1,117 @@
 """One source's way from frames to decisions."""
 
 import logging
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from .backends.protocol import Backend
 from .decision import Decision, decide
-from .people.actors import NOBODY, Cast, choose_actors
+from .people.actors import Cast, choose_actors
+from .people.follower import Follower
+from .people.region import Region
 from .settings import ModelSpec
 from .sources import Frame
-from .threads import ahead
+from .threads import Crew
 from .windows import Window, Windower
 
 log = logging.getLogger(__name__)
 
-DEPTH = 2  # windows that a stage may be ahead of the next
+# Windows between the decoder and the answer. Each one more adds a turn of lag when overloaded.
+LIVE_IN_FLIGHT = 2
 
 
-class Staged(NamedTuple):
-    key: Frame
+class Located(NamedTuple):
+    window: Window
     cast: Cast
-    inputs: Any  # the backend's; None with nobody in view
+    inputs: Any = None  # the backend's, once staged
+
+
+class Answer(NamedTuple):
+    decision: Decision
+    window: Window
 
 
 class Pipeline:
-    def __init__(self, spec: ModelSpec, backend: Backend, hop: int, source: str) -> None:
-        self._spec, self._source = spec, source
+    """Frames that come without people get them from `follower`, which is called on first need."""
+
+    def __init__(
+        self,
+        spec: ModelSpec,
+        backend: Backend,
+        hop: int,
+        source: str,
+        follower: Callable[[], Follower],
+        region: Region | None = None,
+    ) -> None:
+        self._spec, self._source, self._region = spec, source, region
         self._windower = Windower(spec.input, hop)
         self._stream = backend.open_stream()
+        self._follower = cache(follower)
         self._has_warned = False
+        self._last_number = -1
 
     def push(self, frame: Frame) -> list[Decision]:
-        return [self._score(self._stage(window)) for window in self._windower.push(frame)]
+        return self._answer(self._windower.push(frame))
 
     def flush(self) -> list[Decision]:
-        return [self._score(self._stage(window)) for window in self._windower.flush()]
+        return self._answer(self._windower.flush())
 
-    def run(self, frames: Iterable[Frame]) -> Generator[Decision, None, None]:
-        """The same decisions as `push` gives, with decoding, flow and networks overlapped."""
-        with (
-            closing(ahead(self._windower.cut(frames), DEPTH)) as windows,
-            closing(ahead(map(self._stage, windows), DEPTH)) as staged,
-        ):
-            yield from map(self._score, staged)
+    def run(self, frames: Iterable[Frame], crew: Crew) -> Iterator[Answer]:
+        """What `push` gives, with decoding, detection, flow and the networks side by side.
 
-    def _stage(self, window: Window) -> Staged:
-        cast = self._cast(window.key)
-        return Staged(window.key, cast, self._stream.stage(window) if cast.actors else None)
+        A live source never waits: a window that is not taken in time gives way to the next.
+        """
+        inbox, in_flight = crew.channel(2), crew.channel(LIVE_IN_FLIGHT)
 
-    def _score(self, staged: Staged) -> Decision:
-        key, cast, inputs = staged
-        logits = self._stream.score(inputs, cast.slots) if cast.actors else {}
-        return decide(self._spec, self._source, key, cast, logits)
+        def read() -> None:
+            for window in self._windower.cut(frames):
+                (inbox.put if window.key.arrived is None else inbox.replace)(window)
 
-    def _cast(self, key: Frame) -> Cast:
-        width, height = key.size
-        cast = choose_actors(key.people or NOBODY, width, height, self._spec.input.actors)
-        if cast.outside and not self._has_warned:
+        def admitted() -> Iterator[Window]:
+            while True:
+                in_flight.put(None)  # before taking a window, so that it is the newest
+                if (window := next(inbox, None)) is None:
+                    return
+                if window.key.arrived is None:
+                    next(in_flight)
+                yield window
+
+        def answers(staged: Iterable[Located]) -> Iterator[Answer]:
+            for one in staged:
+                yield self._score(one)
+                if one.window.key.arrived is not None:
+                    next(in_flight)
+
+        crew.start(read, inbox.close)
+        return answers(crew.stage(map(self._stage, crew.stage(map(self._locate, admitted())))))
+
+    def _answer(self, windows: list[Window]) -> list[Decision]:
+        return [self._score(self._stage(self._locate(window))).decision for window in windows]
+
+    def _locate(self, window: Window) -> Located:
+        key = window.key
+        people = self._follower().locate(window) if key.people is None else key.people
+        if self._region:
+            people = self._region.keep(people, key.size)
+        cast = choose_actors(people, *key.size, self._spec.input.actors)
+        if cast.outside and key.people and not self._has_warned:
             self._has_warned = True
             log.warning(
                 "%s: frame %d has a box wholly outside the %d×%d picture. Such boxes are ignored; "
                 "check that they were made at this size.",
                 self._source,
                 key.index,
-                width,
-                height,
+                *key.size,
             )
-        return cast
+        return Located(window, cast)
+
+    def _stage(self, located: Located) -> Located:
+        window, cast, _ = located
+        return Located(window, cast, self._stream.stage(window) if cast.actors else None)
+
+    def _score(self, staged: Located) -> Answer:
+        window, cast, inputs = staged
+        logits = self._stream.score(inputs, cast.slots) if cast.actors else {}
+        skipped, self._last_number = window.number - self._last_number - 1, window.number
+        return Answer(decide(self._spec, self._source, window.key, cast, logits, skipped), window)

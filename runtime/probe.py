@@ -13,7 +13,8 @@ from .errors import GroupactError
 from .inputs import HostInputs
 from .manifest import REMEDY
 from .people.actors import Slots
-from .settings import BranchName, InputSettings
+from .people.detector import Detector
+from .settings import BranchName, DetectorSettings, InputSettings
 from .sources import Frame
 from .windows import Window
 
@@ -29,8 +30,11 @@ SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error loo
 def probe_frames(
     probe: dict[str, np.ndarray], settings: InputSettings, branch: BranchName
 ) -> np.ndarray:
-    tile = probe["field" if branch == "flow" else "picture"]
-    axes = zip(settings.shape(branch), tile.shape, strict=True)
+    return _tiled(probe["field" if branch == "flow" else "picture"], settings.shape(branch))
+
+
+def _tiled(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    axes = zip(shape, tile.shape, strict=True)
     return tile[np.ix_(*(np.arange(size) % period for size, period in axes))]
 
 
@@ -93,8 +97,28 @@ def check_probe(backend: Backend, bundle: Bundle) -> None:
         raise GroupactError(
             f"{bundle.folder}: its list of labels does not fit its graphs. {REMEDY}"
         )
-    for name, expected in bundle.tensors(bundle.variant(backend.form).expected).items():
-        error = relative_error(found.get(name, np.empty(0)), expected)
+    _compare(found, backend, bundle)
+
+
+def run_detector_probe(
+    detector: Detector, probe: dict[str, np.ndarray], settings: DetectorSettings
+) -> dict[str, np.ndarray]:
+    """Means over the candidates, since a detector may list them in any order."""
+    picture = _tiled(probe["picture"][0], (3, settings.height, settings.width))
+    found = detector.detect(Frame(0, 0, picture.transpose(1, 2, 0)))
+    return {"detector": np.append(found.boxes.mean(axis=0), found.scores.mean())}
+
+
+def check_detector(detector: Detector, backend: Backend, bundle: Bundle) -> None:
+    assert bundle.spec.detector
+    probe = bundle.tensors(bundle.manifest.probe)
+    _compare(run_detector_probe(detector, probe, bundle.spec.detector), backend, bundle)
+
+
+def _compare(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:
+    expected = bundle.tensors(bundle.variant(backend.form).expected)
+    for name, values in found.items():
+        error = relative_error(values, expected.get(name, np.empty(0)))
         if error > TOLERANCE[backend.precision]:
             raise GroupactError(
                 f"{bundle.folder}: {backend.name} in {backend.precision} gets {name} of the probe "

@@ -2,9 +2,10 @@
 
 import logging
 import math
-from collections.abc import Generator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,19 @@ from .backends.selection import open_backend
 from .bundle import Bundle
 from .decision import Decision
 from .errors import GroupactError
+from .events import Event
 from .files import refuse_overlap
-from .outputs.json_lines import JsonLines
+from .outputs.assemble import open_sinks
+from .people.detector import Detector
+from .people.follower import Follower
 from .people.given import as_people, with_boxes
-from .pipeline import Pipeline
+from .people.region import Region
+from .pipeline import Answer, Pipeline
+from .probe import check_detector
 from .progress import track
-from .sources import DEFAULT_FRAME_RATE, Frame, open_source
+from .runner import Runner
+from .sources import DEFAULT_FRAME_RATE, Frame, Source, open_sources
+from .threads import Crew
 from .windows import default_hop
 
 log = logging.getLogger(__name__)
@@ -27,7 +35,8 @@ log = logging.getLogger(__name__)
 class Recognizer:
     """Loads a bundle once; then `run` takes sources, and `push` frames that you decode yourself.
 
-    `hop` is the distance between key frames, in frames at the bundle's rate.
+    `hop` is the distance between key frames, in frames at the bundle's rate. `region` is the
+    region of play: two corners or a polygon, in pixels or in fractions of the picture.
     """
 
     def __init__(
@@ -37,13 +46,17 @@ class Recognizer:
         backend: str = "auto",
         precision: str = "auto",
         hop: int | None = None,
+        region: str | ArrayLike | None = None,
     ) -> None:
         if hop is not None and hop < 1:
             raise GroupactError(f"The hop must be at least 1 frame, not {hop}.")
+        self._region = None if region is None else Region(region)
         self.bundle = Bundle(bundle)
         self.spec = self.bundle.spec
         self.hop = hop or default_hop(self.spec.input)
         self.backend = open_backend(self.bundle, backend, precision)
+        self._loaded_detector: Detector | None = None
+        self._runners: WeakSet[Runner] = WeakSet()
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
         if not self.spec.trained:
@@ -51,48 +64,70 @@ class Recognizer:
 
     def run(
         self,
-        source: str | Path,
-        *,
+        *sources: str | Path | int,
         boxes: str | Path | None = None,
         output: str | Path | None = None,
+        events: str | Path | None = None,
         render: str | Path | None = None,
+        mqtt: str | None = None,
+        serve: str | int | None = None,
+        on_event: Callable[[Event], object] | None = None,
         frame_rate: float = DEFAULT_FRAME_RATE,
         progress: bool = False,
     ) -> Generator[Decision, None, None]:
-        """Yield the decisions for a video, or for a folder of images taken at `frame_rate`.
+        """Yield the decisions for videos, image folders taken at `frame_rate`, and live sources.
 
-        `boxes` is a MOT file. `output` also gets each decision as a line of JSON. `render` is an
-        annotated MP4, which appears when the last decision has been taken from the generator.
+        `boxes` is a MOT file; without one, the bundle's detector finds the people. `output` and
+        `events` are JSON Lines or CSV files, `mqtt` a broker, and `serve` the live page's port or
+        HOST:PORT. `render` is an MP4, which appears when the source ends or `stop` is called.
         """
-        refuse_overlap(inputs=(source, boxes, self.bundle.folder), outputs=(output, render))
-        opened = open_source(source, frame_rate)
-        if boxes is None:
+        refuse_overlap((*map(str, sources), boxes, self.bundle.folder), (output, events, render))
+        opened = open_sources(sources, frame_rate)
+        if len(opened) > 1 and (boxes or render):
             raise GroupactError(
-                f"{source}: the people's boxes are needed. Give a MOT file (--boxes)."
+                "A boxes file or an annotated video belongs to one source. Run each apart."
             )
-        frames = with_boxes(opened, Path(boxes))
         with ExitStack() as stack:
-            sinks = [stack.enter_context(JsonLines(Path(output))).write] if output else []
+            sinks = open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
+            video = None
             if render:
                 from .outputs.annotated_video import annotated_video
 
-                video = stack.enter_context(annotated_video(Path(render), opened.frame_rate))
-                frames = video.watch(frames)
-                sinks.append(video.write)
-            if progress:
-                frames = stack.enter_context(closing(track(frames, "Recognising", opened.length)))
-            for decision in stack.enter_context(closing(self._pipeline(opened.name).run(frames))):
-                for sink in sinks:
-                    sink(decision)
-                yield decision
+                video = stack.enter_context(annotated_video(Path(render), opened[0].frame_rate))
+                sinks.append(video)
+
+            def start(source: Source, crew: Crew) -> Iterator[Answer]:
+                stopping = crew.stopping
+                frames = (
+                    with_boxes(source, Path(boxes), stopping) if boxes else source.frames(stopping)
+                )
+                if video:
+                    frames = video.watch(frames)
+                if progress and not source.is_live:
+                    frames = track(frames, "Recognising", source.length)
+                return self._pipeline(source.name).run(frames, crew)
+
+            self._runners.add(runner := Runner(opened, start, sinks))
+            if boxes is None:
+                self._detector()
+            yield from runner.decisions()
+
+    def stop(self) -> None:
+        """End the runs in progress as if their sources had ended. Safe in a signal handler."""
+        for runner in list(self._runners):
+            runner.stop()
 
     def push(
-        self, pixels: np.ndarray, time: float, boxes: ArrayLike, ids: ArrayLike | None = None
+        self,
+        pixels: np.ndarray,
+        time: float,
+        boxes: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
     ) -> list[Decision]:
         """Take the next frame, and return the decisions that it completes: mostly none or one.
 
         `pixels` is RGB uint8 `[H, W, 3]`, `time` is in seconds, and `boxes` is `[N, 4]`, corners in
-        pixels. All are copied, so their buffers can be used again at once.
+        pixels, or None to use the detector. All are copied, so buffers can be reused at once.
         """
         picture = np.array(pixels, order="C")
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
@@ -105,7 +140,10 @@ class Recognizer:
                 f"Times must be finite and rising, which {time} is not. "
                 "Call flush() before starting another video."
             )
-        frame = Frame(last.index + 1 if last else 0, float(time), picture, as_people(boxes, ids))
+        if boxes is None:
+            self._detector()
+        people = None if boxes is None else as_people(boxes, ids)
+        frame = Frame(last.index + 1 if last else 0, float(time), picture, people)
         self._last_pushed, self._pushed = frame, self._pushed or self._pipeline("pushed")
         return self._pushed.push(frame)
 
@@ -115,4 +153,22 @@ class Recognizer:
         return pipeline.flush() if pipeline else []
 
     def _pipeline(self, source: str) -> Pipeline:
-        return Pipeline(self.spec, self.backend, self.hop, source)
+        return Pipeline(self.spec, self.backend, self.hop, source, self._follower, self._region)
+
+    def _follower(self) -> Follower:
+        detector = self._detector()
+        assert self.spec.detector
+        return Follower(detector, self.spec.detector)
+
+    def _detector(self) -> Detector:
+        """Loaded on first need: it is most of a bundle, and given boxes make it needless."""
+        if not self.spec.detector:
+            raise GroupactError(
+                f"{self.bundle.folder}: has no detector, so it needs the people's boxes. "
+                "Give a MOT file (--boxes), or export it again with --detector."
+            )
+        if self._loaded_detector is None:
+            detector = self.backend.open_detector()
+            check_detector(detector, self.backend, self.bundle)
+            self._loaded_detector = detector
+        return self._loaded_detector

@@ -21,6 +21,8 @@ def default_hop(settings: InputSettings) -> int:
 class Window:
     frames: tuple[Frame, ...]  # a frame repeats at either end of a video, or in a slow one
     key: Frame
+    number: int = 0  # counts the source's windows
+    scene: int = 0  # rises after each pause or reconnection
 
 
 class Windower:
@@ -35,12 +37,14 @@ class Windower:
         self._tick = -settings.before
         self._newest: Frame | None = None
         self._last_key: Frame | None = None
+        self._count, self._scene = 0, -1
 
     def push(self, frame: Frame) -> list[Window]:
         """The windows that this frame completes."""
         paused = self._newest is not None and frame.time - self._newest.time > GAP_SECONDS
-        windows = self.flush() if paused else []
+        windows = self.flush() if paused or frame.starts_scene else []
         if self._newest is None:
+            self._scene += 1
             self._start = max(self._start, frame.time)
             self._tick = -self._settings.before
         earlier, self._newest = self._newest or frame, frame
@@ -76,5 +80,5 @@ class Windower:
         key = self._recent[self._settings.before]
         if key is self._last_key:  # the source is slower than the decisions
             return []
-        self._last_key = key
-        return [Window(tuple(self._recent), key)]
+        self._last_key, self._count = key, self._count + 1
+        return [Window(tuple(self._recent), key, self._count - 1, self._scene)]

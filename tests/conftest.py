@@ -10,7 +10,7 @@ from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.gpu.cuda import open_cuda
 from groupact.train import synthetic
 from host_device import HostDevice
-from support import BUNDLE
+from support import BUNDLE, RUN
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
@@ -25,7 +25,10 @@ def _from_environment(variable, what):
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GROUPACT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "GROUPACT_CACHE",
+            os.environ.get("GROUPACT_CACHE") or str(tmp_path_factory.mktemp("cache")),
+        )
         yield
 
 
@@ -58,6 +61,18 @@ def clips(tmp_path_factory):
 @pytest.fixture(scope="session")
 def recognizer():
     return Recognizer(BUNDLE, backend="cpu", precision="fp32")
+
+
+@pytest.fixture(scope="session")
+def detecting_bundle(tmp_path_factory):
+    """The stored model, exported again with a detector for the drawn figures."""
+    from figure_detector import write_detector
+    from groupact.export.to_onnx import export_bundle
+    from groupact.train.checkpoint import load_checkpoint
+
+    folder = tmp_path_factory.mktemp("detecting")
+    model = load_checkpoint(RUN).with_detector(str(write_detector(folder / "figures.onnx")))
+    return export_bundle(model, folder / "bundle").folder
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from ..models.branch import Branch, build_branch
 from ..runtime.errors import GroupactError
 from ..runtime.files import whole_file
 from ..runtime.manifest import check_format
-from ..runtime.settings import BranchName, ModelSpec, explain
+from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, explain
 from .recipe import Recipe
 from .volleyball import ACTIONS, ACTIVITIES
 
@@ -36,6 +36,11 @@ class Model:
             except ValueError as error:
                 raise GroupactError(f"Recipe {spec.recipe}, [{name}]: {error}.") from error
         return cls(spec, branches)
+
+    def with_detector(self, name: str) -> "Model":
+        settings = (self.spec.detector or DetectorSettings()).model_copy(update={"model": name})
+        detector = None if name.lower() == "none" else settings
+        return Model(self.spec.model_copy(update={"detector": detector}), self.branches)
 
     def modules(self) -> torch.nn.ModuleDict:
         return torch.nn.ModuleDict({str(name): branch for name, branch in self.branches.items()})

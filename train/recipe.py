@@ -10,6 +10,7 @@ from ..runtime.errors import GroupactError
 from ..runtime.settings import (
     BackboneSettings,
     BranchName,
+    DetectorSettings,
     HeadSettings,
     InputSettings,
     ModelSpec,
@@ -40,6 +41,7 @@ class Recipe(Settings):
     validation: bool = True  # keep the validation clips out of training, and pick an epoch on them
     input: InputSettings
     head: HeadSettings = HeadSettings()
+    detector: DetectorSettings = DetectorSettings()
     static: BranchRecipe
     rgb: BranchRecipe
     flow: BranchRecipe
@@ -65,6 +67,7 @@ class Recipe(Settings):
             actions=actions,
             input=self.input,
             head=self.head,
+            detector=None if self.detector.model == "none" else self.detector,
             branches={
                 name: BackboneSettings(**self.branch(name).model_dump(include=fields))
                 for name in self.branches
@@ -110,6 +113,9 @@ def _read_with_base(path: Path) -> dict[str, Any]:
         weights = section.get("weights") if isinstance(section, dict) else None
         if isinstance(weights, str) and weights not in WEIGHT_SOURCES:
             section["weights"] = str(path.parent / Path(weights).expanduser())
+        model = section.get("model") if isinstance(section, dict) else None
+        if isinstance(model, str) and (beside := path.parent / Path(model).expanduser()).exists():
+            section["model"] = str(beside.resolve())
     return _merged(_read_with_base(BUILT_IN / f"{base}.toml"), table)
 
 

@@ -1,8 +1,7 @@
 """The GPU pipeline. TensorRT, ONNX Runtime and torch differ only in how they load a network."""
 
-from collections.abc import Callable, Mapping
+import threading
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
@@ -20,17 +19,8 @@ from ..resize import to_grey
 from ..settings import BranchName, Precision
 from ..sources import Frame
 from ..windows import Window
-from .protocol import BranchOutput, Logits
-
-
-class Network(Protocol):
-    """A graph that is bound to its input buffers and its queue."""
-
-    outputs: dict[str, Buffer]
-    enqueue: Callable[[], None]
-
-
-Loader = Callable[[str, Mapping[str, Buffer], Queue], Network]
+from .detectors import CpuDetector, DeviceDetector
+from .protocol import BranchOutput, Loader, Logits, Network
 
 
 class DeviceBranch:
@@ -71,11 +61,19 @@ class DeviceBranch:
 
 class DeviceBackend:
     def __init__(
-        self, name: str, device: Device, load: Loader, bundle: Bundle, precision: Precision
+        self,
+        name: str,
+        device: Device,
+        load: Loader,
+        bundle: Bundle,
+        precision: Precision,
+        load_detector: Loader | None,
     ) -> None:
         self.name, self.hardware, self.precision = name, device.name, precision
         self.form: Form = precision
         self.device, self.load, self.bundle = device, load, bundle
+        self._load_detector = load_detector  # None keeps the detector on the CPU
+        self.turn = threading.Lock()  # sources share the networks' buffers
         settings = bundle.spec.input
         with device.active():
             self.queue = device.queue()
@@ -94,9 +92,15 @@ class DeviceBackend:
         with self.device.active():
             return DeviceStream(self)
 
+    def open_detector(self) -> CpuDetector | DeviceDetector:
+        assert self.bundle.spec.detector
+        if self._load_detector is None:
+            return CpuDetector(self.bundle.graph("fp32", "detector"))
+        return DeviceDetector(self.device, self._load_detector, self.bundle.spec.detector)
+
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         network = self.branches[branch]
-        with self.device.active():
+        with self.turn, self.device.active():
             self.send_slots(slots)
             self.device.write(network.frames, frames, self.queue)
             network.start(after=self.queue)
@@ -128,7 +132,7 @@ class DeviceStream:
 
     def score(self, staged: Window, slots: Slots) -> dict[BranchName, Logits]:
         branches, frames = self._backend.branches, frames_needed(staged, self._backend.branches)
-        with self._device.active():
+        with self._backend.turn, self._device.active():
             self._backend.send_slots(slots)
             pictures = dict(
                 zip(frames, self._pictures.hold(frames, self._uploader.resize), strict=True)

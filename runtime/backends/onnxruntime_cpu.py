@@ -5,25 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..bundle import Bundle
-from ..errors import require
 from ..manifest import Form
 from ..people.actors import Slots
 from ..settings import BranchName, Precision
-from ..threads import core_count
+from .detectors import CpuDetector
 from .host_stream import HostStream
 from .protocol import BranchOutput, Logits
-
-
-def cpu_session(graph: bytes) -> Any:
-    onnxruntime = require("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.intra_op_num_threads = core_count()
-    # Idle workers must not spin: decoding and flow want the same cores.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without VNNI, x86's fast INT8 product saturates and silently loses accuracy.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+from .sessions import cpu_session
 
 
 def head_feed(maps: list[np.ndarray], slots: Slots) -> dict[str, np.ndarray]:
@@ -43,7 +31,7 @@ class OnnxRuntimeCpu:
     def __init__(self, bundle: Bundle, precision: Precision, form: Form | None = None) -> None:
         self.precision = precision
         self.form: Form = form or ("uint8" if precision == "int8" else precision)
-        self._spec = bundle.spec
+        self._bundle = bundle
         self._sessions = {
             branch: [
                 cpu_session(bundle.graph(self.form, f"{branch}.{part}"))
@@ -57,7 +45,10 @@ class OnnxRuntimeCpu:
             )
 
     def open_stream(self) -> HostStream:
-        return HostStream(self, self._spec)
+        return HostStream(self, self._bundle.spec)
+
+    def open_detector(self) -> CpuDetector:
+        return CpuDetector(self._bundle.graph(self.form, "detector"))
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         backbone, head = self._sessions[branch]

@@ -1,11 +1,14 @@
 """What the pipeline needs of a backend."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..gpu.device import Buffer, Queue
 from ..manifest import Form
 from ..people.actors import Slots
+from ..people.detector import Detector
 from ..settings import BranchName, Precision
 from ..windows import Window
 
@@ -18,6 +21,16 @@ class Logits(NamedTuple):
 class BranchOutput(NamedTuple):
     maps: list[np.ndarray]  # each [1, C, H, W]
     logits: Logits
+
+
+class Network(Protocol):
+    """A graph that is bound to its input buffers and its queue."""
+
+    outputs: dict[str, Buffer]
+    enqueue: Callable[[], None]
+
+
+Loader = Callable[[str, Mapping[str, Buffer], Queue], Network]
 
 
 class Stream(Protocol):
@@ -37,6 +50,8 @@ class Backend(Protocol):
     form: Form
 
     def open_stream(self) -> Stream: ...
+
+    def open_detector(self) -> Detector: ...
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         """One branch on a tensor of `InputSettings.shape`, from host to host. It serves checks."""

@@ -11,10 +11,10 @@ from ..errors import GroupactError, require
 from ..gpu.cuda import open_cuda
 from ..probe import check_input_kernels, check_probe
 from ..settings import Precision
-from .on_device import DeviceBackend, Loader
+from .on_device import DeviceBackend
 from .onnxruntime_cpu import OnnxRuntimeCpu
 from .onnxruntime_gpu import PROVIDERS, BoundSession
-from .protocol import Backend
+from .protocol import Backend, Loader
 from .tensorrt import TensorRtNetwork
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,11 @@ def torch_has_cuda() -> bool:
 
 
 def _on_gpu(name: str, load: Loader, bundle: Bundle, precision: Precision) -> Backend:
-    backend = DeviceBackend(name, open_cuda(), load, bundle, precision)
+    load_detector: Loader | None = load
+    if name == "torch":  # a detector is stored only as ONNX
+        has_cuda = find_spec("onnxruntime") and onnxruntime_has_cuda()
+        load_detector = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
+    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_detector)
     check_input_kernels(backend, bundle)
     return backend
 

@@ -8,7 +8,7 @@ import torch
 from ..bundle import Bundle
 from ..gpu.device import Buffer, Device, Queue
 from ..settings import Precision
-from .on_device import Loader
+from .protocol import Loader
 from .torch_modules import Module, load_modules
 
 WARM_UP_RUNS = 3  # cuDNN picks its kernels in these, which it cannot do during a capture

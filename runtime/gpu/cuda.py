@@ -3,7 +3,6 @@ torch use too. `CUDA_VISIBLE_DEVICES` chooses among several.
 """
 
 import math
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,24 +42,22 @@ class CudaDevice(Device):
         major, minor = gpu.compute_capability()
         self.name, self.architecture = gpu.name(), 10 * major + minor
         self._context = gpu.retain_primary_context()
-        self._lock = threading.RLock()
+        self._markers: dict[int, Any] = {}
         self._kernels: dict[str, Any] = {}
         with self.active():
             self._module = self.driver.module_from_buffer(
                 compile_kernels(self.architecture, extra_source)
             )
-            self._marker = self.driver.Event(self.driver.event_flags.DISABLE_TIMING)
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with self._lock:
-            self._context.push()
-            try:
-                yield
-            except self.driver.Error as error:
-                raise GroupactError(f"The GPU failed: {error}. Run `groupact doctor`.") from error
-            finally:
-                self.driver.Context.pop()
+        self._context.push()
+        try:
+            yield
+        except self.driver.Error as error:
+            raise GroupactError(f"The GPU failed: {error}. Run `groupact doctor`.") from error
+        finally:
+            self.driver.Context.pop()
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Buffer:
         memory = self.driver.mem_alloc(max(math.prod(shape), 1) * np.dtype(dtype).itemsize)
@@ -100,8 +97,10 @@ class CudaDevice(Device):
         )
 
     def follow(self, queue: Queue, leader: Queue) -> None:
-        self._marker.record(leader)  # a wait binds to the latest record, so one event serves all
-        queue.wait_for_event(self._marker)
+        if leader.handle not in self._markers:  # a wait binds to the latest record, so one serves
+            self._markers[leader.handle] = self.driver.Event(self.driver.event_flags.DISABLE_TIMING)
+        self._markers[leader.handle].record(leader)
+        queue.wait_for_event(self._markers[leader.handle])
 
     def finish(self, queue: Queue) -> None:
         queue.synchronize()

@@ -70,7 +70,7 @@ class Device(ABC):
 
     @abstractmethod
     def active(self) -> AbstractContextManager[object]:
-        """Take the device for the calling thread, and keep other threads waiting."""
+        """Make the device current for the calling thread."""
 
     @abstractmethod
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Buffer: ...

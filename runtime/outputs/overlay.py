@@ -15,7 +15,7 @@ EMPTY_BAR = (70, 74, 84)
 SCORES_SHOWN = 4
 
 
-def annotate(frame: Frame, earlier: Decision, later: Decision) -> np.ndarray:
+def annotate(frame: Frame, earlier: Decision, later: Decision, panel: bool = True) -> np.ndarray:
     """Draw a frame that lies between two decisions. Boxes and bars glide from one to the other."""
     share = float(np.interp(frame.time, (earlier.time, later.time), (0, 1)))
     near, far = (earlier, later) if share < 0.5 else (later, earlier)
@@ -29,8 +29,9 @@ def annotate(frame: Frame, earlier: Decision, later: Decision) -> np.ndarray:
     for actor, box in placed:  # after the outlines, so that none strikes a label through
         if label := actor.action or (None if actor.id is None else str(actor.id)):
             canvas.tag(label, box[0], box[1], _colour(actor))
-    scores = {name: v + pull * (far.scores[name] - v) for name, v in near.scores.items()}
-    _draw_panel(canvas, near, scores)
+    if panel:
+        scores = {name: v + pull * (far.scores[name] - v) for name, v in near.scores.items()}
+        _draw_panel(canvas, near, scores)
     return canvas.pixels
 
 

@@ -1,7 +1,7 @@
 """H.264 that plays in every browser and phone."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,14 +16,19 @@ TIME_BASE = Fraction(1, 90_000)
 SUFFIXES = (".mp4", ".m4v", ".mov")
 
 
+class _NoPicture(Exception):
+    """Abandons the draft: a video with no frame would not play."""
+
+
 @contextmanager
 def video_writer(path: Path, frame_rate: float) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Yields a function that takes an RGB picture and its time. The first picture sets the size."""
     if path.suffix.lower() not in SUFFIXES:
         raise GroupactError(f"{path}: the video is written as MP4. Give it a name ending in .mp4.")
     with (
+        suppress(_NoPicture),
         whole_file(path) as draft,
-        av.open(str(draft), "w", "mp4", container_options={"movflags": "+faststart"}) as container,
+        av.open(str(draft), "w", "mp4") as container,
     ):
         rate = Fraction(frame_rate).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "22"})
@@ -50,4 +55,6 @@ def video_writer(path: Path, frame_rate: float) -> Iterator[Callable[[np.ndarray
             container.mux(stream.encode(frame))
 
         yield write
+        if not stream.codec_context.is_open:
+            raise _NoPicture
         container.mux(stream.encode())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +13,17 @@ from .actors import NO_ID, NOBODY, People
 from .mot import read_mot
 
 
-def with_boxes(source: Source, boxes: Path) -> Iterator[Frame]:
+def with_boxes(source: Source, boxes: Path, stopping: Event | None = None) -> Iterator[Frame]:
     """The source's frames, each with its people from a MOT file, which is read at once."""
     people = read_mot(boxes)
 
     def frames() -> Iterator[Frame]:
         count = 0
-        for frame in source.frames():
+        for frame in source.frames(stopping):
             frame.people = people.get(frame.index, NOBODY)
             count += 1
             yield frame
-        if min(people) >= count:
+        if min(people) >= count and not source.is_live:
             raise GroupactError(
                 f"{boxes}: its first box is in frame {min(people) + 1}, but {source.name} has only "
                 f"{count} frames. Give the boxes of this video, with frames counted from 1."

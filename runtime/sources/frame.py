@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from threading import Event
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,8 @@ class Frame:
     picture: np.ndarray | Callable[[], np.ndarray]
     people: People | None = None  # None where nobody has looked
     decoded: VideoFrame | None = None  # the decoder's own picture, for a GPU to convert
+    arrived: float | None = None  # on the monotonic clock; only a live frame has it
+    starts_scene: bool = False  # frames before it, if any, were lost
 
     @property
     def size(self) -> tuple[int, int]:
@@ -40,6 +43,10 @@ class Source(Protocol):
     name: str
     frame_rate: float  # nominal; a frame's own time is what counts
     length: int | None
+    is_live: bool
 
-    def frames(self) -> Generator[Frame, None, None]:
-        """Every frame in order, with indices from 0 and rising times in seconds from 0."""
+    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
+        """Every frame in order, with indices from 0 and rising times in seconds from 0.
+
+        `stopping` ends a live source even while it has no frame to give.
+        """

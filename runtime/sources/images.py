@@ -5,6 +5,7 @@ import re
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -40,6 +41,8 @@ def read_image(path: Path) -> np.ndarray:
 
 
 class ImageFolder:
+    is_live = False
+
     def __init__(self, folder: Path, frame_rate: float) -> None:
         if not 0 < frame_rate < math.inf:
             raise GroupactError(f"{folder}: the frame rate must be above zero, not {frame_rate}.")
@@ -52,6 +55,6 @@ class ImageFolder:
         self.frame_rate = frame_rate
         self.length: int | None = len(self._paths)
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
         for index, path in enumerate(self._paths):
             yield Frame(index, index / self.frame_rate, partial(read_image, path))

@@ -33,33 +33,34 @@ def upright_rgb(frame: av.VideoFrame) -> np.ndarray:
     return np.rot90(pixels, round(frame.rotation / 90))
 
 
-def timed_frames(pictures: Iterator[av.VideoFrame], frame_rate: float) -> Iterator[Frame]:
+def timed_frames(pictures: Iterator[av.VideoFrame], rate: float) -> Iterator[Frame]:
     """Times are presentation timestamps from the first frame. One that is absent or runs
     backwards, as in raw H.264 or joined recordings, continues at the nominal rate.
     """
-    time, offset = -1 / frame_rate, None
+    time, offset = -1 / rate, None
     for index, picture in enumerate(pictures):
         stamp = picture.time
         if stamp is not None and offset is not None and stamp + offset > time:
             time = stamp + offset
         else:
-            time += 1 / frame_rate
+            time += 1 / rate
             offset = None if stamp is None else time - stamp
         yield Frame(index, time, partial(upright_rgb, picture), decoded=picture)
 
 
 class VideoFile:
+    is_live = False
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self.name = str(path)
         with self._open() as container:
-            stream = container.streams.video[0]
-            self.frame_rate = float(stream.guessed_rate or DEFAULT_FRAME_RATE)
-            self.length = stream.frames or None
+            self.frame_rate = frame_rate(container)
+            self.length = container.streams.video[0].frames or None
 
-    def frames(self) -> Generator[Frame, None, None]:
+    def frames(self, stopping: threading.Event | None = None) -> Generator[Frame, None, None]:
         with self._open() as container:
-            yield from timed_frames(self._decode(container), self.frame_rate)
+            yield from timed_frames(decode_whole(container, self.name), self.frame_rate)
 
     def _open(self) -> InputContainer:
         try:
@@ -76,37 +77,43 @@ class VideoFile:
             raise GroupactError(f"{self.name}: holds no video. Give a video or a folder of images.")
         return container
 
-    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        stream = container.streams.video[0]
-        packets = pictures = 0
-        end = 0.0  # of any stream, as the stated length covers the sound too
-        try:
-            for packet in container.demux():
-                if packet.pts is not None and packet.time_base:
-                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream is not stream:
-                    continue
-                if packet.is_corrupt:
-                    raise av.InvalidDataError(0, "a frame is incomplete")
-                packets += packet.size > 0
-                for picture in stream.decode(packet):
-                    pictures += 1
-                    yield picture
-        except av.FFmpegError as error:
-            raise GroupactError(
-                f"{self.name}: is damaged or cut short after {pictures} frames "
-                f"({error.strerror}). {REMEDY}"
-            ) from error
-        stated = (container.duration or 0) / av.time_base
-        if stream.frames:  # an AVI counts dropped frames, so its time must fall short as well
-            stated = float((stream.duration or 0) * (stream.time_base or 0)) or stated
-            if "avi" in container.format.name:
-                stated = stream.frames / self.frame_rate
-            cut = packets < stream.frames and end < stated - 1.5 / self.frame_rate
-        else:
-            cut = 0 < end < stated - MISSING_SECONDS
-        if cut or not pictures:
-            raise GroupactError(
-                f"{self.name}: is cut short: it ends after {pictures} frames, "
-                f"at {end:.1f} of {stated:.1f} seconds. {REMEDY}"
-            )
+
+def frame_rate(container: InputContainer) -> float:
+    return float(container.streams.video[0].guessed_rate or DEFAULT_FRAME_RATE)
+
+
+def decode_whole(container: InputContainer, name: str) -> Iterator[av.VideoFrame]:
+    """Every picture of a recording, and then an error if it was not all there."""
+    stream = container.streams.video[0]
+    packets = pictures = 0
+    end = 0.0  # of any stream, as the stated length covers the sound too
+    try:
+        for packet in container.demux():
+            if packet.pts is not None and packet.time_base:
+                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is not stream:
+                continue
+            # A transport stream flags every splice between two recordings this way.
+            if packet.is_corrupt and container.format.name != "mpegts":
+                raise av.InvalidDataError(0, "a frame is incomplete")
+            packets += packet.size > 0
+            for picture in stream.decode(packet):
+                pictures += 1
+                yield picture
+    except av.FFmpegError as error:
+        raise GroupactError(
+            f"{name}: is damaged or cut short after {pictures} frames ({error.strerror}). {REMEDY}"
+        ) from error
+    stated = (container.duration or 0) / av.time_base
+    if stream.frames:  # an AVI counts dropped frames, so its time must fall short as well
+        stated = float((stream.duration or 0) * (stream.time_base or 0)) or stated
+        if "avi" in container.format.name:
+            stated = stream.frames / frame_rate(container)
+        cut = packets < stream.frames and end < stated - 1.5 / frame_rate(container)
+    else:
+        cut = 0 < end < stated - MISSING_SECONDS
+    if cut or not pictures:
+        raise GroupactError(
+            f"{name}: is cut short: it ends after {pictures} frames, "
+            f"at {end:.1f} of {stated:.1f} seconds. {REMEDY}"
+        )

@@ -57,7 +57,7 @@ def test_bad_input_gets_one_message_and_loses_nothing(scene, tmp_path, bundle_co
     assert "bad.txt, line 1" in run(boxes=bad)
     assert "manifest.json: is damaged" in run(bundle=bundle_copy)
     assert "also an input" in run(render=video)
-    assert "cut.mp4: is damaged or cut short" in run(
+    assert "cut.mp4: cannot be opened" in run(
         source=tmp_path / "cut.mp4", output=tmp_path / "part.jsonl"
     )
     assert kept.read_text() == "earlier\n"

@@ -50,7 +50,13 @@ def assert_equals_pytorch(model, bundle):
 
 def test_the_papers_networks_equal_pytorch(tmp_path):
     small = recipe(
-        tmp_path, 'base = "volleyball"\ninput = {height = 96, width = 130}\nhead.features = 64'
+        tmp_path,
+        """
+        base = "volleyball"
+        detector.model = "none"
+        input = {height = 96, width = 130}
+        head.features = 64
+        """,
     )
     model = untrained_model(small)
     unsettle(model.modules())

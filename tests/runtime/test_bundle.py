@@ -79,7 +79,7 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
     shutil.copy(scene.boxes, tmp_path / "boxes.txt")
     program = (
         "import sys; from groupact.runtime import Recognizer\n"
-        "recognizer = Recognizer(sys.argv[1], backend='onnxruntime', hop=99)\n"
+        "recognizer = Recognizer(sys.argv[1], backend='cpu', hop=99)\n"
         "list(recognizer.run(sys.argv[2], boxes='boxes.txt'))\n"
         "print(*{'torch', 'torchvision', 'onnx', 'timm'} & set(sys.modules))"
     )

@@ -16,6 +16,7 @@ from groupact.runtime.doctor import examine
 from groupact.runtime.engines.store import stored_engines, trtexec_engine
 from groupact.runtime.flow import FlowSettings
 from groupact.runtime.gpu.flow import DeviceFlow
+from groupact.runtime.people.detector import find_people, overlaps
 from groupact.runtime.people.given import with_boxes
 from groupact.runtime.pipeline import Pipeline
 from groupact.runtime.probe import check_input_kernels, check_probe
@@ -38,19 +39,20 @@ ON_GPU = [
 ]
 
 
-def on_host(device, precision):
-    bundle = Bundle(BUNDLE)
+def on_host(device, precision, folder=BUNDLE):
+    bundle = Bundle(folder)
 
     def load(network, inputs, queue):
         session = BoundSession(device, bundle, precision, network, inputs, queue)
         session.enqueue = partial(queue.work.append, session.enqueue)
         return session
 
-    return DeviceBackend("host", device, load, bundle, precision)
+    return DeviceBackend("host", device, load, bundle, precision, load)
 
 
 def decisions(backend, frames, hop=4):
-    return list(Pipeline(Bundle(BUNDLE).spec, backend, hop, "scene").run(frames))
+    pipeline = Pipeline(Bundle(BUNDLE).spec, backend, hop, "scene", pytest.fail)
+    return [one for frame in frames for one in pipeline.push(frame)] + pipeline.flush()
 
 
 def opening(scene, count=14):
@@ -97,7 +99,7 @@ def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, 
 
 def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_device, scene):
     backend, frames = on_host(host_device, "fp16"), opening(scene, 13)
-    pipeline = Pipeline(backend.bundle.spec, backend, 4, "scene")
+    pipeline = Pipeline(backend.bundle.spec, backend, 4, "scene", pytest.fail)
     assert len([one for frame in frames[:9] for one in pipeline.push(frame)]) == 2
     host_device.calls.clear()
     assert len([one for frame in frames[9:] for one in pipeline.push(frame)]) == 1
@@ -108,6 +110,16 @@ def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_devic
         "wait": 3,
         "downloaded bytes": 3 * 4 * (4 + 8 * 2),
     }
+
+
+def test_the_detector_finds_the_same_people_on_the_device(host_device, detecting_bundle, scene):
+    bundle, frame = Bundle(detecting_bundle), opening(scene, 1)[0]
+    backends = on_host(host_device, "fp32", detecting_bundle), open_backend(bundle, "cpu")
+    found, expected = (
+        find_people(b.open_detector(), frame, bundle.spec.detector).boxes for b in backends
+    )
+    assert len(found) == len(expected) == len(frame.people)
+    assert overlaps(found, expected).max(axis=1).min() > 0.8
 
 
 def test_kernels_that_get_the_flow_wrong_are_refused(host_device):

@@ -1,0 +1,133 @@
+"""A person detector as an ONNX graph that keeps the contract in docs/people.md."""
+
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime
+import torch
+from google.protobuf.message import DecodeError
+from torch import Tensor, nn
+
+from ..runtime.cache import cache_folder, digest, recall, remember
+from ..runtime.errors import GroupactError
+from ..runtime.settings import DetectorSettings
+from .graphs import to_graph
+
+CONTRACT = (
+    "A detector takes `picture`, uint8 [1, 3, H, W], and gives `boxes`, float32 [1, N, 4], and "
+    "`scores`, float32 [1, N], all of fixed size. See docs/people.md."
+)
+REVISION = "1"  # of the wrapper below, so that a change to it makes cached graphs stale
+
+
+class PersonDetector(nn.Module):
+    """A set-prediction detector of the transformers library, from raw pixels to people."""
+
+    def __init__(self, network: Any, processor: Any) -> None:
+        super().__init__()
+        self.network = network
+        labels = {name.lower(): index for index, name in network.config.id2label.items()}
+        self.person, self.classes = labels["person"], network.config.num_labels
+        mean, std = (
+            (processor.image_mean, processor.image_std) if processor.do_normalize else ([0], [1])
+        )
+        self.mean, self.std = (
+            nn.Buffer(255.0 * torch.tensor(v).reshape(-1, 1, 1)) for v in (mean, std)
+        )
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.network((picture.float() - self.mean) / self.std)
+        # DETR has a class for "nothing" and a softmax. RT-DETR and D-FINE have neither.
+        has_background = output.logits.shape[-1] > self.classes
+        scores = output.logits.softmax(-1) if has_background else output.logits.sigmoid()
+        centres, sizes = output.pred_boxes[..., :2], output.pred_boxes[..., 2:]
+        return torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1), scores[
+            ..., self.person
+        ]
+
+
+def detector_graph(settings: DetectorSettings) -> tuple[bytes, DetectorSettings]:
+    """The graph, and the settings with the name and the input size that it really has."""
+    path = Path(settings.model)
+    if path.suffix.lower() == ".onnx":
+        graph = _own_graph(path)
+        height, width = _shape(graph.graph.input[0])[2:]
+        changes = {"model": path.name, "height": height, "width": width}
+        return graph.SerializeToString(), settings.model_copy(update=changes)
+    if path.is_dir():
+        return _from_transformers(settings), settings.model_copy(update={"model": path.name})
+    folder = cache_folder("detectors")
+    key = digest(settings.model, f"{settings.height}x{settings.width}", REVISION)
+    if not (content := recall(folder, key, "onnx")):
+        remember(folder, key, "onnx", content := _from_transformers(settings))
+    return content, settings
+
+
+def _own_graph(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.shape_inference.infer_shapes(onnx.load(path))
+        onnx.checker.check_model(model)
+    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
+        raise GroupactError(f"{path}: is not a readable ONNX file. {CONTRACT}") from error
+    values = (*model.graph.input, *model.graph.output)
+    found = {value.name: (value.type.tensor_type.elem_type, _shape(value)) for value in values}
+    size, count = (
+        found.get(name, (0, []))[1][start:] for name, start in (("picture", 2), ("scores", 1))
+    )
+    wanted = {
+        "picture": (onnx.TensorProto.UINT8, [1, 3, *size[:2]]),
+        "boxes": (onnx.TensorProto.FLOAT, [1, *count[:1], 4]),
+        "scores": (onnx.TensorProto.FLOAT, [1, *count[:1]]),
+    }
+    if found != wanted or len(size + count) != 3 or not all(size + count):
+        has = ", ".join(f"{name} {shape}" for name, (_, shape) in found.items())
+        raise GroupactError(f"{path}: has {has}. {CONTRACT}")
+    return model
+
+
+def _shape(value: onnx.ValueInfoProto) -> list[int]:
+    return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+
+
+def _from_transformers(settings: DetectorSettings) -> bytes:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            network = transformers.AutoModelForObjectDetection.from_pretrained(
+                settings.model,
+                attn_implementation="eager",
+                use_safetensors=True,
+                trust_remote_code=False,
+            )
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                settings.model, trust_remote_code=False
+            )
+        detector = PersonDetector(network, processor).eval()
+    except (OSError, ValueError, KeyError) as error:
+        raise GroupactError(
+            f"{settings.model}: is not a usable person detector ({str(error).splitlines()[0]}). "
+            'Check the name and the network, or choose another detector, or "none".'
+        ) from error
+    picture = torch.zeros(1, 3, settings.height, settings.width, dtype=torch.uint8)
+    return _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
+
+
+def _simplified(model: onnx.ModelProto) -> bytes:
+    """With position codes precomputed and frozen norms folded, still in standard operators."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = str(Path(scratch, "detector.onnx"))
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        simplified = onnx.load(options.optimized_model_filepath)
+    del simplified.opset_import[:]
+    simplified.opset_import.extend(model.opset_import)
+    return simplified.SerializeToString()

@@ -1,0 +1,125 @@
+"""Stable ids, in the manner of ByteTrack (Zhang et al., 2022): sure detections are matched first,
+and doubtful ones can continue a track but not start one.
+
+It runs on seconds, not frames, and a box is widened by the doubt about where its person has got
+to, so that it works at three detections a second as it does at thirty.
+"""
+
+import numpy as np
+
+from .actors import People
+from .detector import Detections, overlaps
+
+MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
+SURE_OVERLAP, DOUBTFUL_OVERLAP = 0.3, 0.4
+# Standard deviations of centre x, centre y, width and height, in heights of the person.
+MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])
+FIRST_SPEED = np.array([0.8, 0.3, 0.05, 0.1])  # a second
+ACCELERATION = np.array([0.12, 0.06, 0.012, 0.024])  # the change of that speed in a second
+
+# Each of the four coordinates has a Kalman filter of its own, on its value and its speed.
+TRACK = np.dtype(
+    [
+        ("id", "i8"),
+        ("seen", "f8"),
+        ("hits", "i8"),
+        ("state", "f8", (4, 2)),
+        ("doubt", "f8", (4, 2, 2)),
+    ]
+)
+
+
+class Tracker:
+    def __init__(self, start_score: float) -> None:
+        self._start_score = start_score
+        self._tracks = np.empty(0, TRACK)
+        self._time, self._next_id = 0.0, 1
+
+    def __len__(self) -> int:
+        return len(self._tracks)
+
+    def forget(self) -> None:
+        """Start a new scene. Ids are never used again."""
+        self._tracks = self._tracks[:0]
+
+    def update(self, found: Detections, time: float) -> People:
+        """The detections that continue or start a track, by rising id."""
+        self._predict(time)
+        ids = np.zeros(len(found.scores), np.int64)
+        is_sure, is_free = found.scores >= self._start_score, np.full(len(self._tracks), True)
+        # Those seen last time choose first, or a stale, widened track could take their box.
+        is_current = (self._tracks["seen"] == self._time) & (self._tracks["hits"] > 1)
+        rounds = (
+            (is_sure, is_current, SURE_OVERLAP),
+            (is_sure, is_free, SURE_OVERLAP),
+            (~is_sure, is_current, DOUBTFUL_OVERLAP),
+        )
+        for offered, eligible, least in rounds:
+            rows, columns = np.flatnonzero(eligible & is_free), np.flatnonzero(offered & (ids == 0))
+            rows, columns = self._match(rows, columns, found.boxes, least)
+            self._correct(rows, found.boxes[columns], time)
+            ids[columns], is_free[rows] = self._tracks["id"][rows], False
+        new = np.flatnonzero(is_sure & (ids == 0))
+        ids[new] = self._start(found.boxes[new], time)
+        self._time = time
+        shown = np.flatnonzero(ids)[np.argsort(ids[ids > 0])]
+        return People(found.boxes[shown], ids[shown])
+
+    def _predict(self, time: float) -> None:
+        tracks = self._tracks
+        # However long ago the last detection was, those in it get one chance to be found again.
+        is_remembered = (time - tracks["seen"] <= MEMORY_SECONDS) | (tracks["seen"] == self._time)
+        tracks = self._tracks = tracks[is_remembered]
+        step = time - self._time
+        motion = np.array([[1, step], [0, 1]])
+        drift = np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
+        noise = (ACCELERATION * tracks["state"][:, 3:, 0]) ** 2
+        tracks["state"] = tracks["state"] @ motion.T
+        tracks["doubt"] = motion @ tracks["doubt"] @ motion.T + noise[..., None, None] * drift
+
+    def _match(
+        self, rows: np.ndarray, columns: np.ndarray, boxes: np.ndarray, least: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not len(rows) or not len(columns):
+            return rows[:0], columns[:0]
+        from scipy.optimize import (
+            linear_sum_assignment,
+        )  # slow to import, and given boxes need none
+
+        tracks = self._tracks[rows]
+        centres, sizes = tracks["state"][:, :2, 0], tracks["state"][:, 2:, 0].clip(1)
+        margins = np.tile(np.sqrt(tracks["doubt"][:, :2, 0, 0]), 2) * (-1, -1, 1, 1)
+        expected = np.hstack([centres - sizes / 2, centres + sizes / 2]) + margins
+        likeness = np.vstack(
+            [
+                overlaps(one[None], boxes[columns] + m)
+                for one, m in zip(expected, margins, strict=True)
+            ]
+        )
+        chosen = linear_sum_assignment(np.where(likeness >= least, likeness, 0), maximize=True)
+        is_near = likeness[chosen] >= least
+        return rows[chosen[0][is_near]], columns[chosen[1][is_near]]
+
+    def _correct(self, rows: np.ndarray, boxes: np.ndarray, time: float) -> None:
+        tracks, measured = self._tracks[rows], _centre_and_size(boxes)
+        doubt = tracks["doubt"]
+        gain = doubt[..., 0] / (doubt[..., 0, 0] + (MEASUREMENT * measured[:, 3:]) ** 2)[..., None]
+        tracks["state"] += gain * (measured - tracks["state"][..., 0])[..., None]
+        tracks["doubt"] = doubt - gain[..., None] * doubt[..., None, 0, :]
+        tracks["seen"] = time
+        tracks["hits"] += 1
+        self._tracks[rows] = tracks
+
+    def _start(self, boxes: np.ndarray, time: float) -> np.ndarray:
+        tracks, measured = np.zeros(len(boxes), TRACK), _centre_and_size(boxes)
+        tracks["id"] = self._next_id + np.arange(len(boxes))
+        tracks["seen"], tracks["hits"], tracks["state"][..., 0] = time, 1, measured
+        tracks["doubt"][..., 0, 0] = (MEASUREMENT * measured[:, 3:]) ** 2
+        tracks["doubt"][..., 1, 1] = (FIRST_SPEED * measured[:, 3:]) ** 2
+        self._tracks = np.concatenate([self._tracks, tracks])
+        self._next_id += len(boxes)
+        return tracks["id"]
+
+
+def _centre_and_size(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])

@@ -1,0 +1,79 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+from scipy.optimize import linear_sum_assignment
+
+from figure_detector import write_detector
+from groupact.export.detector import detector_graph
+from groupact.export.to_onnx import export_bundle
+from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.backends.detectors import CpuDetector
+from groupact.runtime.people.detector import overlaps
+from groupact.runtime.people.mot import read_mot
+from groupact.runtime.settings import DetectorSettings
+from groupact.runtime.sources import Frame
+from groupact.train.checkpoint import load_checkpoint
+from groupact.train.recipe import load_recipe
+from support import RUN, texture
+
+
+def test_a_file_that_breaks_the_contract_is_refused(tmp_path):
+    model = onnx.load(write_detector(tmp_path / "mine.onnx"))
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    onnx.save(model, tmp_path / "dynamic.onnx")
+    (tmp_path / "text.onnx").write_text("not a graph")
+    for name, message in (
+        ("dynamic", r"has picture \[1, 3, 0, 320\]"),
+        ("text", "not a readable"),
+        ("gone", "not a readable"),
+    ):
+        with pytest.raises(GroupactError, match=message):
+            detector_graph(DetectorSettings(model=str(tmp_path / f"{name}.onnx")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["RTDetrV2", "DFine"])
+def test_sigmoid_detectors_export_as_transformers_computes_them(family, tmp_path):
+    import transformers
+
+    torch.manual_seed(0)
+    config = getattr(transformers, f"{family}Config")(
+        id2label={0: "dog", 1: "person"}, num_queries=21, decoder_layers=2
+    )
+    network = getattr(transformers, f"{family}ForObjectDetection")(config)
+    picture = np.dstack([texture(96, 96, seed=seed) for seed in range(3)])
+    processor = transformers.RTDetrImageProcessor(size={"height": 96, "width": 96})
+    pixels = processor(picture, return_tensors="pt")["pixel_values"]
+    with torch.no_grad():
+        for _ in range(30):  # random weights need BatchNorm statistics that fit them
+            network.train().model.backbone(pixels.expand(2, -1, -1, -1), torch.ones(2, 96, 96))
+        expected = network.eval()(pixels).logits[0, :, 1].sigmoid()
+    network.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    graph, _ = detector_graph(DetectorSettings(model=str(tmp_path), height=96, width=96))
+    found = CpuDetector(graph).detect(Frame(0, 0, picture))
+    assert np.sort(found.scores) == pytest.approx(np.sort(expected), rel=0.02)
+
+
+@pytest.mark.slow
+def test_the_default_detector_finds_people_in_the_street(real_data, tmp_path):
+    model, edge = load_checkpoint(RUN), load_recipe("edge")
+    seats = model.spec.input.model_copy(update={"actors": edge.input.actors})
+    model = type(model)(
+        model.spec.model_copy(update={"detector": edge.detector, "input": seats}), model.branches
+    )
+    recognizer = Recognizer(export_bundle(model, tmp_path / "bundle").folder)
+    found = people = 0
+    for sequence in (real_data / "mot").iterdir():
+        truth = read_mot(sequence / "gt.txt")
+        for decision in recognizer.run(sequence / "video.mp4"):
+            hits = (
+                overlaps(truth[decision.frame].boxes, np.array([a.box for a in decision.actors]))
+                >= 0.5
+            )
+            found, people = (
+                found + hits[linear_sum_assignment(hits, maximize=True)].sum(),
+                people + len(hits),
+            )
+    assert found / people >= 0.85
