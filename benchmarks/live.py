@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from timing import describe_cpu
 
 from servers import free_port, live_run, rtsp_camera
+from timing import describe_cpu
 
 
 def main(bundle: Path, video: Path, decisions: int = 60) -> None:

@@ -8,34 +8,40 @@ import numpy as np
 
 from ..runtime.errors import GroupactError
 from ..runtime.settings import InputSettings
-from ..runtime.sources import open_source
 from ..runtime.sources.images import list_images
-from ..runtime.windows import Window, Windower, default_hop
-from ..train.volleyball import annotation_files, read_volleyball
+from ..runtime.sources.video import SUFFIXES
+from ..runtime.windows import Window
+from ..train.data.clips import Clip
+from ..train.data.layouts import TABLE_SUFFIXES, read_dataset, table_in
+from ..train.data.moments import frames_in_span, spread_keys
 
 Item = TypeVar("Item")
-VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
 
 
 def sample_windows(data: Path, settings: InputSettings, count: int) -> Iterator[Window]:
     """Up to `count` windows, spread evenly over a data set, a video, or a folder of videos."""
-    if annotation_files(data):
-        clips = read_volleyball(data).split("train", "validation")  # test clips stay unseen
-        if not clips:
-            raise GroupactError(
-                f"{data}: has only test clips. Calibrate on training clips or video."
-            )
-        yield from (clip.window(settings) for clip in _spread(clips, count))
-        return
-    videos = sorted(path for path in data.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES)
-    paths = _spread(videos, count) if videos and not list_images(data) else [data]
-    for path in paths:
-        source = open_source(path)
-        length = source.length or sum(1 for _ in source.frames())
-        ticks = length * settings.frame_rate / source.frame_rate
-        hop = max(int(np.ceil(ticks / (count // len(paths)))), default_hop(settings))
-        start = min(hop, ticks) / 2 / settings.frame_rate - 0.5 / source.frame_rate
-        yield from Windower(settings, hop, start).cut(source.frames())
+    clips = _spread(_clips_in(data), count)
+    for clip in clips:
+        keys = [moment.key for moment in clip.moments or ()] or spread_keys(
+            frames_in_span(clip), count // len(clips)
+        )
+        for key in keys:  # one at a time, so that a long video's frames are never held together
+            yield from clip.windows([key], settings)
+
+
+def _clips_in(data: Path) -> list[Clip]:
+    is_video = data.is_file() and data.suffix.lower() not in TABLE_SUFFIXES
+    paths = [data] if is_video else []
+    if data.is_dir() and not table_in(data):  # footage with no labels
+        paths = [p for p in sorted(data.iterdir()) if p.suffix.lower() in SUFFIXES] or (
+            [data] if list_images(data) else []
+        )
+    if paths:
+        return [Clip(path, "", "train", str(path), str(path)) for path in paths]
+    clips = read_dataset(data).checked().split("train", "validation")  # test clips stay unseen
+    if not clips:
+        raise GroupactError(f"{data}: has only test clips. Calibrate on training clips or video.")
+    return clips
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:

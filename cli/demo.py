@@ -25,9 +25,9 @@ def demo(
     from ..export.to_onnx import export_bundle
     from ..runtime import Recognizer
     from ..train import synthetic
-    from ..train.loop import train
+    from ..train.data.layouts import read_dataset
+    from ..train.loop import start_model, train
     from ..train.recipe import load_recipe
-    from ..train.volleyball import read_volleyball
     from .tables import percent, print_table
 
     _claim(out)
@@ -38,7 +38,8 @@ def demo(
         clips = Path(scratch, "clips")
         print(f"1/4 Drawing {TRAINING_CLIPS} clips and training three branches on them", flush=True)
         synthetic.write_clips(clips, TRAINING_CLIPS, seed=0)
-        model = train(read_volleyball(clips), load_recipe("demo"), Path(scratch, "run"))
+        data, recipe = read_dataset(clips), load_recipe("demo")
+        model = train(start_model(data, recipe), data, recipe, Path(scratch, "run"))
         print("2/4 Exporting to ONNX", flush=True)
         bundle = export_bundle(model, out / "bundle")
         print("3/4 Calibrating FP16 and INT8", flush=True)

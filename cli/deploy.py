@@ -10,8 +10,12 @@ from .options import BundleArgument, Precision
 
 
 def export(
-    out: Annotated[Path, Option(help="The bundle to write.")],
-    run: Annotated[Path | None, Argument(help="A folder that `groupact train` wrote.")] = None,
+    run: Annotated[
+        str | None, Argument(help="A folder that `groupact train` wrote, or starter.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The bundle to write. The starter has a default.")
+    ] = None,
     recipe: Annotated[str | None, Option(metavar="NAME_OR_TOML", help="With --untrained.")] = None,
     untrained: Annotated[
         bool, Option("--untrained", help="Use random weights, to size hardware before training.")
@@ -24,11 +28,20 @@ def export(
     """Turn a checkpoint into a bundle of ONNX graphs."""
     if bool(run) == bool(recipe) or bool(recipe) != untrained:
         raise GroupactError("Give either a training run, or both --recipe and --untrained.")
+    is_starter = run == "starter" and not Path(run, "checkpoint.safetensors").exists()
+    if out is None and not is_starter:
+        raise GroupactError("Name the bundle to write, with --out.")
     from ..export.to_onnx import export_bundle
+    from ..runtime.starter import starter_folder
     from ..train.checkpoint import load_checkpoint, untrained_model
     from ..train.recipe import load_recipe
+    from ..train.starter import starter_model
 
-    model = load_checkpoint(run) if run else untrained_model(load_recipe(str(recipe)))
+    if recipe:
+        model = untrained_model(load_recipe(recipe))
+    else:
+        model = starter_model() if is_starter else load_checkpoint(Path(str(run)))
+    out = out or starter_folder()
     export_bundle(model.with_detector(detector) if detector else model, out)
     print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
 

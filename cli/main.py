@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..runtime.errors import GroupactError, missing_package
-from . import demo, deploy, diagnose, recognise, training
+from . import demo, deploy, diagnose, recognise, study, training
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
@@ -16,9 +16,19 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo, training.train, training.evaluate, deploy.export, deploy.calibrate, deploy.build,
-    recognise.run, diagnose.doctor,
-):  # fmt: skip
+    demo.demo,
+    study.inspect,
+    training.train,
+    training.evaluate,
+    study.crossvalidate,
+    study.ablate,
+    training.explain,
+    deploy.export,
+    deploy.calibrate,
+    deploy.build,
+    recognise.run,
+    diagnose.doctor,
+):
     app.command()(command)
 
 

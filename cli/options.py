@@ -14,6 +14,8 @@ class Precision(str, Enum):
 
 
 BundleArgument = Annotated[Path, Argument(help="A folder that `groupact export` wrote.")]
+DataArgument = Annotated[Path, Argument(help="A folder or a table of labelled clips.")]
+RecipeOption = Annotated[str, Option(metavar="NAME_OR_TOML", help="The model and its schedule.")]
 BackendOption = Annotated[
     str, Option(metavar="NAME", help="auto, tensorrt, torch, onnxruntime or cpu.")
 ]

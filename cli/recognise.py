@@ -27,7 +27,9 @@ def run(
             help="Videos, image folders, camera numbers, URLs or GStreamer pipelines.",
         ),
     ],
-    bundle: Annotated[Path, Option(help="A folder that `groupact export` wrote.")],
+    bundle: Annotated[
+        Path | None, Option(help="From `groupact export`. [default: the starter, calm or fight]")
+    ] = None,
     boxes: Annotated[
         Path | None, Option(help="The people's boxes, as a MOT file. [default: detect them]")
     ] = None,
@@ -59,7 +61,9 @@ def run(
 ) -> None:
     """Recognise the group's activity, and write one JSON object for each decision."""
     from ..runtime import Recognizer
+    from ..runtime.sources import open_sources
 
+    open_sources(sources, fps)  # a typo should show before a model is loaded, or even downloaded
     recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)
     chosen = recognizer.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)

@@ -21,8 +21,15 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def interval(estimate: Sequence[float], sign: str = "") -> str:
+    value, low, high = (f"{100 * share:{sign}.1f}" for share in estimate)
+    return f"{value} ({low} to {high})"
+
+
 def print_metrics(report: dict[str, Any]) -> None:
     missing = f"; {report['missing_clips']} more lack frames" if report["missing_clips"] else ""
+    empty = report["clips_without_people"]
+    missing += f"; {empty} show nobody and count as mistakes" if empty else ""
     print(f"{report['clips']} clips ({report['split']}){missing}")
     print_table(
         ("Branch", "MCA", "MPCA", "Actions"),

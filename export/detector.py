@@ -1,25 +1,33 @@
 """A person detector as an ONNX graph that keeps the contract in docs/people.md."""
 
+import os
 import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 import torch
 from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
+from ..runtime.backends.detectors import CpuDetector
 from ..runtime.cache import cache_folder, digest, recall, remember
 from ..runtime.errors import GroupactError
+from ..runtime.probe import relative_error
+from ..runtime.resize import resize
 from ..runtime.settings import DetectorSettings
+from ..runtime.sources import Frame
+from ..train.data.moments import Detecting, identity
 from .graphs import to_graph
 
 CONTRACT = (
     "A detector takes `picture`, uint8 [1, 3, H, W], and gives `boxes`, float32 [1, N, 4], and "
     "`scores`, float32 [1, N], all of fixed size. See docs/people.md."
 )
+TOLERANCE = 1e-2  # a rounding can swap one of the last candidates for another
 REVISION = "1"  # of the wrapper below, so that a change to it makes cached graphs stale
 
 
@@ -66,6 +74,18 @@ def detector_graph(settings: DetectorSettings) -> tuple[bytes, DetectorSettings]
     return content, settings
 
 
+def detecting(settings: DetectorSettings | None) -> Detecting | None:
+    """The detector that finds people in training clips."""
+    if settings is None or settings.model == "none":
+        return None
+    path = Path(settings.model)
+    files = [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+    version = repr(
+        (settings.model, settings.height, settings.width, REVISION, [*map(identity, files)])
+    )
+    return Detecting(settings, version, lambda: CpuDetector(detector_graph(settings)[0]))
+
+
 def _own_graph(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.shape_inference.infer_shapes(onnx.load(path))
@@ -93,6 +113,7 @@ def _shape(value: onnx.ValueInfoProto) -> list[int]:
 
 
 def _from_transformers(settings: DetectorSettings) -> bytes:
+    os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"  # its run-time checks have no ONNX form
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -115,8 +136,17 @@ def _from_transformers(settings: DetectorSettings) -> bytes:
             f"{settings.model}: is not a usable person detector ({str(error).splitlines()[0]}). "
             'Check the name and the network, or choose another detector, or "none".'
         ) from error
-    picture = torch.zeros(1, 3, settings.height, settings.width, dtype=torch.uint8)
-    return _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
+    noise = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
+    picture = torch.from_numpy(resize(noise, settings.height, settings.width))[None]
+    graph = _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
+    with torch.no_grad():
+        expected = [np.sort(values[0].numpy(), axis=0) for values in detector(picture)]
+    found = [np.sort(values, axis=0) for values in CpuDetector(graph).detect(Frame(0, 0, noise))]
+    if max(map(relative_error, found, expected)) > TOLERANCE:
+        raise GroupactError(
+            f"{settings.model}: its ONNX form differs from PyTorch. Choose another detector."
+        )
+    return graph
 
 
 def _simplified(model: onnx.ModelProto) -> bytes:

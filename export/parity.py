@@ -1,10 +1,8 @@
 """The check that exported graphs compute what the trained model does."""
 
 import numpy as np
-import torch
 
-from ..models.branch import Branch
-from ..runtime.backends.protocol import Backend, BranchOutput, Logits
+from ..runtime.backends.protocol import Backend, BranchOutput
 from ..runtime.errors import GroupactError
 from ..runtime.people.actors import Slots
 from ..runtime.probe import relative_error
@@ -34,17 +32,6 @@ def make_probe(settings: InputSettings) -> dict[str, np.ndarray]:
         "boxes": slots.boxes,
         "mask": slots.mask,
     }
-
-
-@torch.no_grad()
-def reference_output(branch: Branch, frames: np.ndarray, slots: Slots) -> BranchOutput:
-    """The model as it was trained, with no rewrite."""
-    frames_in, boxes, mask = (torch.tensor(a)[None] for a in (frames, slots.boxes, slots.mask))
-    maps = branch.backbone(frames_in)
-    activity, *actions = (logits[0].numpy() for logits in branch.head(maps, boxes, mask))
-    return BranchOutput(
-        [m.numpy() for m in maps], Logits(activity, actions[0] if actions else None)
-    )
 
 
 def check_parity(

@@ -12,7 +12,7 @@ from groupact.export.bundle_writer import draft_bundle
 from groupact.export.detector import detector_graph
 from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
-from groupact.export.parity import check_parity, make_probe, reference_output
+from groupact.export.parity import check_parity, make_probe
 from groupact.models.branch import Branch
 from groupact.models.inference import inference_backbone, inference_head
 from groupact.runtime.backends.detectors import CpuDetector
@@ -24,6 +24,7 @@ from groupact.runtime.people.actors import Slots
 from groupact.runtime.probe import probe_frames, probe_slots, run_detector_probe, summarise
 from groupact.runtime.progress import track
 from groupact.train.checkpoint import Model
+from groupact.train.evaluate import Eager
 
 
 def export_bundle(model: Model, destination: Path) -> Bundle:
@@ -37,7 +38,7 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
     graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
     weights: dict[str, np.ndarray] = {}
     expected: dict[str, np.ndarray] = {}
-    references = {}
+    eager, references = Eager(model, torch.device("cpu")), {}
     with draft_bundle(destination) as draft:
 
         def add(network: str, graph: onnx.ModelProto) -> None:
@@ -48,7 +49,7 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
 
         for name, branch in track(list(model.branches.items()), "Exporting"):
             frames = probe_frames(probe, spec.input, name)
-            references[name] = reference_output(branch.cpu().eval(), frames, slots)
+            references[name] = eager.run(name, frames, slots)
             expected |= summarise(name, references[name], slots)
             deployed = Branch(branch.backbone, inference_head(branch.head))
             weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}

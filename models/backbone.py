@@ -15,6 +15,7 @@ class Backbone(nn.Module):
     channels: int
     mean: Tensor
     std: Tensor
+    standard: Tensor | None  # [2, channels]: gains and offsets
 
     def __init__(
         self, flow_limit: float | None, mean: Sequence[float], std: Sequence[float]
@@ -22,6 +23,7 @@ class Backbone(nn.Module):
         """`mean` and `std` are in the units of the raw input."""
         super().__init__()
         self.flow_limit = flow_limit
+        self.register_buffer("standard", None)
         self.register_buffer("mean", torch.tensor(mean).reshape(-1, 1, 1))
         self.register_buffer("std", torch.tensor(std).reshape(-1, 1, 1))
 
@@ -30,6 +32,28 @@ class Backbone(nn.Module):
         if self.flow_limit is not None:
             values = values.clamp(-self.flow_limit, self.flow_limit)
         return (values - self.mean) * self.std.reciprocal()
+
+    def forward(self, frames: Tensor) -> list[Tensor]:
+        maps = self.extract(frames)
+        if self.standard is None:
+            return maps
+        rows = self.standard[..., None, None].split([one.shape[1] for one in maps], dim=1)
+        return [one * gain + offset for one, (gain, offset) in zip(maps, rows, strict=True)]
+
+    def extract(self, frames: Tensor) -> list[Tensor]:
+        """The network's own maps, before they are standardised."""
+        raise NotImplementedError
+
+    def set_statistics(self, mean: Tensor, std: Tensor) -> None:
+        """Standardise each channel from now on. A frozen network's come in very different sizes."""
+        gain = 1 / (
+            std + 0.1 * std.mean() + 1e-6
+        )  # a channel that barely moves must not become noise
+        self.standard = torch.stack([gain, -mean * gain])
+
+    def standardise(self, parts: Tensor) -> Tensor:
+        """On features that are pooled from `extract`, with channels last."""
+        return parts if self.standard is None else parts * self.standard[0] + self.standard[1]
 
     def load_pretrained(self, weights: dict[str, Tensor]) -> None:
         """Start from a classification network's weights, under their usual names."""

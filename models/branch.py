@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from .backbone import Backbone
@@ -27,6 +28,7 @@ def build_branch(
     backbone: str,
     strides: Sequence[int],
     segments: int,
+    standardised: bool,
     window: int,
     flow_limit: float,
     parts: int,
@@ -54,6 +56,8 @@ def build_branch(
         step = (window - 1) // segments
         span = step if kind == "flow" else step + 1  # both cover the same stretch of time
         network = TimmBackbone(backbone, strides, span=span, step=step, flow_limit=limit)
+    if standardised:
+        network.set_statistics(torch.zeros(network.channels), torch.ones(network.channels))
     graph = PartGraph(network.channels, embedding, intra=intra, visual=visual, location=location)
     head = Head(
         graph, parts=parts, features=features, sides=sides, activities=activities, actions=actions

@@ -34,7 +34,11 @@ class Head(nn.Module):
 
         `boxes` is `[B, N, 4]`, corners from 0 to 1; `mask` is `[B, N]`, 1 where a slot is used.
         """
-        parts = self.graphs(roi_align(maps, boxes, self.parts), boxes, mask).features
+        return self.classify(roi_align(maps, boxes, self.parts), boxes, mask)
+
+    def classify(self, parts: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """The same from pooled parts, `[B, N, P, C]`."""
+        parts = self.graphs(parts, boxes, mask).features
         actors = self.embed(parts.flatten(2)).relu()  # [B, N, d]
         teams = side_masks(boxes, mask) if self.sides else mask[:, None]  # [B, teams, N]
         # After the ReLU, zeroing an actor takes it out of the maximum.

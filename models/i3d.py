@@ -106,5 +106,5 @@ class I3D(Backbone):
     def load_pretrained(self, weights: dict[str, Tensor]) -> None:
         load_subset(self.layers, weights)
 
-    def forward(self, frames: Tensor) -> list[Tensor]:
+    def extract(self, frames: Tensor) -> list[Tensor]:
         return [self.layers(self.normalise(frames).transpose(1, 2)).mean(dim=2)]

@@ -69,6 +69,7 @@ class PlanarI3D(I3D):
     def __init__(self, source: I3D) -> None:
         super().__init__(source.flow_limit)
         self.mean, self.std, self.layers = source.mean, source.std, copy.deepcopy(source.layers)
+        self.standard = source.standard
         for parent in list(self.layers.modules()):
             for name, layer in parent.named_children():
                 if isinstance(layer, Unit):
@@ -76,5 +77,5 @@ class PlanarI3D(I3D):
                 elif isinstance(layer, Pool):
                     setattr(parent, name, PlanarPool(layer))
 
-    def forward(self, frames: Tensor) -> list[Tensor]:
+    def extract(self, frames: Tensor) -> list[Tensor]:
         return [self.layers(self.normalise(frames).squeeze(0)).mean(dim=0, keepdim=True)]

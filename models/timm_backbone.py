@@ -42,6 +42,12 @@ class TimmBackbone(Backbone):
         if flow_limit is not None or span > 1:  # copies of one kernel would be blind to order
             stem.reset_parameters()
 
+    def watch_change(self, still: float, change: float) -> None:
+        """Make the stem see `still` times the frames' mean plus `change` times their trend."""
+        stem = self.network.get_parameter(self._stem_name)
+        ramp = torch.linspace(-1, 1, self.span) if self.span > 1 else torch.zeros(1)
+        stem.data *= (still + change * ramp).repeat_interleave(len(self.mean))[:, None, None]
+
     def load_pretrained(self, weights: dict[str, Tensor]) -> None:
         # A tapped network flattens its top level: `stages.0.x` becomes `stages_0.x`.
         weights = {name.replace(".", "_", 1): tensor for name, tensor in weights.items()} | weights
@@ -49,7 +55,7 @@ class TimmBackbone(Backbone):
             weights[self._stem_name] = self._inflate(weights[self._stem_name])
         load_subset(self.network, weights)
 
-    def forward(self, frames: Tensor) -> list[Tensor]:
+    def extract(self, frames: Tensor) -> list[Tensor]:
         batch, length = frames.shape[:2]
         values = self.normalise(frames).flatten(1, 2)  # [B, T·C, H, W]
         depth = len(self.mean)

@@ -26,6 +26,7 @@ from .probe import check_detector
 from .progress import track
 from .runner import Runner
 from .sources import DEFAULT_FRAME_RATE, Frame, Source, open_sources
+from .starter import starter_bundle
 from .threads import Crew
 from .windows import default_hop
 
@@ -35,13 +36,14 @@ log = logging.getLogger(__name__)
 class Recognizer:
     """Loads a bundle once; then `run` takes sources, and `push` frames that you decode yourself.
 
+    With no bundle, it is the starter model, which tells calm from a fight.
     `hop` is the distance between key frames, in frames at the bundle's rate. `region` is the
     region of play: two corners or a polygon, in pixels or in fractions of the picture.
     """
 
     def __init__(
         self,
-        bundle: str | Path,
+        bundle: str | Path | None = None,
         *,
         backend: str = "auto",
         precision: str = "auto",
@@ -51,7 +53,7 @@ class Recognizer:
         if hop is not None and hop < 1:
             raise GroupactError(f"The hop must be at least 1 frame, not {hop}.")
         self._region = None if region is None else Region(region)
-        self.bundle = Bundle(bundle)
+        self.bundle = Bundle(starter_bundle() if bundle is None else bundle)
         self.spec = self.bundle.spec
         self.hop = hop or default_hop(self.spec.input)
         self.backend = open_backend(self.bundle, backend, precision)
@@ -59,6 +61,8 @@ class Recognizer:
         self._runners: WeakSet[Runner] = WeakSet()
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
+        if self.spec.notice:
+            log.warning("%s", self.spec.notice)
         if not self.spec.trained:
             log.warning("%s is untrained: it shows speed, and its answers mean nothing.", bundle)
 

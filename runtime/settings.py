@@ -66,12 +66,16 @@ class BackboneSettings(Settings):
     segments: int = Field(default=1, ge=1)
 
 
+class BranchSettings(BackboneSettings):
+    standardised: bool = False  # each channel of the maps has a stored gain and offset
+
+
 class DetectorSettings(Settings):
     model: str = "facebook/detr-resnet-50"  # a hub name, a folder, an ONNX file, or "none"
     height: int = Field(default=288, ge=32, le=4320)
     width: int = Field(default=448, ge=32, le=7680)
     rate: float = Field(default=3.0, gt=0)  # detections a second, at most
-    start_score: float = Field(default=0.7, gt=0, le=1)  # a new person needs this score
+    start_score: float = Field(default=0.8, gt=0, le=1)  # a new person needs this score
     keep_score: float = Field(default=0.4, gt=0, le=1)  # a tracked one needs only this
     overlap: float = Field(default=0.7, gt=0, le=1)  # boxes that share more are one person
 
@@ -85,9 +89,10 @@ class ModelSpec(Settings):
     actions: tuple[str, ...]
     input: InputSettings
     head: HeadSettings
-    branches: dict[BranchName, BackboneSettings] = Field(min_length=1)
+    branches: dict[BranchName, BranchSettings] = Field(min_length=1)
     fusion: dict[BranchName, Annotated[float, Field(gt=0)]]
     detector: DetectorSettings | None = None
+    notice: str = ""  # shown whenever the model is loaded
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "ModelSpec":

@@ -3,10 +3,13 @@
 import csv
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 from .errors import GroupactError
+
+HEADER_WITHIN = 30  # lines
 
 
 def read_text(path: Path) -> str:
@@ -36,6 +39,59 @@ def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         filled = [position for position, field in enumerate(fields) if field]
         if filled and not fields[filled[0]].startswith("#"):
             yield number, fields[filled[0] : filled[-1] + 1]
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers and rows of a table with a header. `columns` gives each one's spellings."""
+    lines = read_text(path).splitlines(keepends=True)
+    for (above, line), separator in product(enumerate(lines[:HEADER_WITHIN], 1), "\t;,|"):  # noqa: B007
+        header = next(
+            csv.reader(
+                [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
+            ),
+            [],
+        )
+        positions = find_columns(header, columns)
+        if set(required) <= positions.keys():
+            break
+    else:
+        raise GroupactError(
+            f"{path}: has no header row that names {' and '.join(required)}. Add one."
+        )
+    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            number, filled = above + reader.line_num, [cell for cell in cells if cell]
+            is_remark = len(filled) == 1 and filled[0].startswith("#")
+            if not filled or is_remark or find_columns(cells, columns) == positions:
+                continue
+            if any(cells[len(header) :]):
+                raise GroupactError(
+                    f"{path}, line {number}: has more cells than the header. "
+                    f"Put quotes around those that hold {separator!r}."
+                )
+            cells += [""] * len(header)
+            yield (
+                number,
+                {name: cells[positions[name]] if name in positions else "" for name in columns},
+            )
+    except csv.Error as error:
+        raise GroupactError(
+            f"{path}, line {above + reader.line_num}: {error}. Check its quotes."
+        ) from error
+
+
+def find_columns(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """Where each column is, by its first spelling that occurs, whatever the case or punctuation."""
+    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+    return {
+        column: names.index(found[0])
+        for column, spellings in columns.items()
+        if (found := [name for name in spellings if name in names])
+    }
 
 
 def parse_number(field: str) -> float | None:

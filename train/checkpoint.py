@@ -13,8 +13,8 @@ from ..runtime.errors import GroupactError
 from ..runtime.files import whole_file
 from ..runtime.manifest import check_format
 from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, explain
+from .data.volleyball import ACTIONS, ACTIVITIES
 from .recipe import Recipe
-from .volleyball import ACTIONS, ACTIVITIES
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"

@@ -1,106 +1,114 @@
-"""Scoring a checkpoint in PyTorch, or a bundle on the runtime's backend."""
+"""Scoring a checkpoint in PyTorch, or a bundle through the stream that `run` uses."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..models.branch import Branch
-from ..runtime.backends.protocol import Backend
-from ..runtime.backends.selection import open_backend
-from ..runtime.bundle import Bundle
+from ..runtime.backends.host_stream import HostStream
+from ..runtime.backends.protocol import BranchOutput, Logits, Stream
 from ..runtime.errors import GroupactError
 from ..runtime.fusion import fuse
-from ..runtime.manifest import MANIFEST
 from ..runtime.people.actors import Slots
 from ..runtime.progress import track
 from ..runtime.settings import BranchName, ModelSpec
-from .batches import batches, best_device
-from .checkpoint import Model, load_checkpoint
-from .clips import Clip, Dataset
-from .metrics import measure
-from .samples import Samples
+from .checkpoint import Model
+from .data.clips import SPLITS, Clip, Dataset, class_of, label_key
+from .devices import best_device
+from .metrics import NO_ANSWER, measure
+from .samples import cast_of, labels_of
 
 
-class Predictions(NamedTuple):
-    activity: np.ndarray  # [clips], the truth
-    actions: np.ndarray  # [clips, slots], the truth
-    activity_logits: np.ndarray
-    action_logits: np.ndarray | None
+class Eager:
+    """A model as it was trained, with no rewrite."""
 
+    def __init__(self, model: Model, device: torch.device | None = None) -> None:
+        self._model, self._device = model, device or best_device()
+        model.modules().eval().to(self._device)
 
-@torch.no_grad()
-def predict(branch: Branch, samples: Samples, batch_size: int = 4) -> Predictions:
-    device = best_device()
-    branch.to(device).eval()
-    rows = [
-        [t.cpu().numpy() for t in (b.activity, b.actions, *branch(b.frames, b.boxes, b.mask))]
-        for b in batches(samples, [(i, False) for i in range(len(samples))], batch_size, device)
-    ]
-    return _joined([np.concatenate(column) for column in zip(*rows, strict=True)])
+    def open_stream(self) -> HostStream:
+        return HostStream(self, self._model.spec)
 
-
-def evaluate_folder(
-    folder: Path, data: Dataset, split: str, backend: str = "auto", precision: str = "auto"
-) -> dict[str, Any]:
-    """`folder` is a bundle or a training run."""
-    if (folder / MANIFEST).exists():
-        bundle = Bundle(folder)
-        return evaluate(open_backend(bundle, backend, precision), bundle.spec, data, split)
-    if (backend, precision) != ("auto", "auto"):
-        raise GroupactError(
-            f"{folder}: only a bundle has a backend and a precision. Export it first."
+    @torch.no_grad()
+    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
+        window, boxes, mask = (
+            torch.tensor(a, device=self._device)[None] for a in (frames, slots.boxes, slots.mask)
         )
-    model = load_checkpoint(folder)
-    return evaluate(model, model.spec, data, split)
+        maps = self._model.branches[branch].backbone(window)
+        activity, *actions = (
+            t[0].cpu().numpy() for t in self._model.branches[branch].head(maps, boxes, mask)
+        )
+        return BranchOutput(
+            [one.cpu().numpy() for one in maps], Logits(activity, actions[0] if actions else None)
+        )
 
 
-def evaluate(model: Model | Backend, spec: ModelSpec, data: Dataset, split: str) -> dict[str, Any]:
-    """The fused metrics, with each branch's own under "branches"."""
-    splits = ("train", "validation", "test") if split == "all" else (split,)
-    clips = data.split(*splits)
-    if not clips:
+def only(data: Dataset, split: str) -> Dataset:
+    splits = SPLITS if split == "all" else (split,)
+    if not data.split(*splits):
         raise GroupactError(
             f"{data.root}: has no {split} clips with frames. Choose another --split."
         )
-    found = {name: _predict_branch(model, spec, name, clips) for name in spec.branches}
+    missing = tuple(clip for clip in data.missing if clip.split in splits)
+    return replace(data, clips=tuple(data.split(*splits)), missing=missing)
+
+
+def clip_answers(scores: np.ndarray, clips: Sequence[Clip]) -> np.ndarray:
+    """From a row of probabilities for each key frame, the class with the best mean in each clip."""
+    ends = np.cumsum([len(clip.moments or ()) for clip in clips])
+    return np.array(
+        [
+            rows.mean(axis=0).argmax() if len(rows) else NO_ANSWER
+            for rows in np.split(scores, ends[:-1])
+        ]
+    )
+
+
+def true_classes(clips: Sequence[Clip], spec: ModelSpec) -> np.ndarray:
+    return np.array([class_of(clip.activity, spec.activities, clip.place) for clip in clips])
+
+
+def evaluate(stream: Stream, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
+    """The fused metrics, with each branch's own under "branches"."""
+    truth = true_classes(data.clips, spec)
+    results: list[Mapping[BranchName, Logits]] = []
+    true_actions = []
+    for clip in track(data.clips, "Scoring"):
+        moments = clip.moments or ()
+        for moment, window in zip(
+            moments, clip.windows([m.key for m in moments], spec.input), strict=True
+        ):
+            cast = cast_of(clip, moment, window, spec.input)
+            results.append(stream.score(stream.stage(window), cast.slots))
+            true_actions.append(labels_of(clip, moment, cast.chosen.tolist(), spec)[1].numpy())
+    if not results:
+        raise GroupactError(
+            f"{data.root}: nobody was found in any clip. Give boxes, or use another detector."
+        )
+    actions = np.stack(true_actions)
+    merged = [index for index, name in enumerate(spec.activities) if label_key(name) in data.merged]
+
+    def score(branches: Sequence[BranchName]) -> dict[str, Any]:
+        def fused(part: str) -> np.ndarray:
+            return fuse(
+                {b: np.stack([getattr(one[b], part) for one in results]) for b in branches},
+                spec.fusion,
+            )
+
+        metrics = measure(
+            clip_answers(fused("activity"), data.clips), truth, spec.activities, merged
+        )
+        right = (
+            (fused("actions").argmax(-1) == actions)[actions >= 0] if spec.actions else np.empty(0)
+        )
+        return metrics | {"action_accuracy": float(right.mean()) if right.size else None}
+
     return {
-        "split": split,
-        "clips": len(clips),
-        "missing_clips": sum(clip.split in splits for clip in data.missing),
-        **_score(found, spec),
-        "branches": {name: _score({name: one}, spec) for name, one in found.items()},
+        "clips": len(data.clips),
+        "missing_clips": len(data.missing),
+        "clips_without_people": sum(not clip.moments for clip in data.clips),
+        **score(list(spec.branches)),
+        "branches": {name: score([name]) for name in spec.branches},
     }
-
-
-def _predict_branch(
-    model: Model | Backend, spec: ModelSpec, name: BranchName, clips: Sequence[Clip]
-) -> Predictions:
-    samples = Samples(clips, spec, name)
-    if isinstance(model, Model):
-        return predict(model.branches[name], samples)
-    rows = []
-    for index in track(range(len(samples)), f"Scoring {name}"):
-        frames, boxes, mask, *truth = (tensor.numpy() for tensor in samples[index, False])
-        logits = model.run(name, frames, Slots(boxes, mask)).logits
-        rows.append([*truth, *(values for values in logits if values is not None)])
-    return _joined([np.stack(column) for column in zip(*rows, strict=True)])
-
-
-def _joined(columns: list[np.ndarray]) -> Predictions:
-    return Predictions._make([*columns, None][:4])
-
-
-def _score(found: dict[BranchName, Predictions], spec: ModelSpec) -> dict[str, Any]:
-    truth = next(iter(found.values()))
-    activity = fuse({name: one.activity_logits for name, one in found.items()}, spec.fusion)
-    actions = {n: one.action_logits for n, one in found.items() if one.action_logits is not None}
-    labelled = truth.actions >= 0
-    action_accuracy = None
-    if actions and labelled.any():
-        chosen = fuse(actions, spec.fusion).argmax(-1)
-        action_accuracy = float((chosen == truth.actions)[labelled].mean())
-    metrics = measure(activity.argmax(-1), truth.activity, spec.activities)
-    return metrics | {"action_accuracy": action_accuracy}

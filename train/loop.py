@@ -1,104 +1,134 @@
 """Training. Each branch is fitted on its own, as in the paper."""
 
 import copy
+import json
 import logging
 import math
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
-
-from ..models.branch import Branch
+from ..runtime.cache import digest
 from ..runtime.errors import GroupactError
 from ..runtime.progress import track
 from ..runtime.settings import BranchName
-from .batches import batches, best_device
 from .checkpoint import CHECKPOINT, Model, save_checkpoint
-from .clips import Dataset
-from .evaluate import predict
+from .data.clips import Clip, Dataset, class_of
+from .devices import best_device, rank
+from .features import Features
+from .fitting import Fitting
 from .pretrained import load_pretrained
 from .recipe import Recipe
-from .samples import UNLABELLED, Sample, Samples
+from .resume import Progress
+from .samples import Samples
 
 log = logging.getLogger(__name__)
 
 
-def train(data: Dataset, recipe: Recipe, run: Path) -> Model:
-    """Fit every branch of the recipe and write the checkpoint into `run`."""
-    if (run / CHECKPOINT).exists():
-        raise GroupactError(f"{run}: already holds a trained model. Choose another folder.")
+def start_model(data: Dataset, recipe: Recipe) -> Model:
+    """Pretrained backbones under new heads."""
     if len(data.activities) < 2:
         raise GroupactError(f"{data.root}: has only one activity. Add clips of another.")
-    held_out = data.split("validation") if recipe.validation else []
-    clips = data.split("train") if recipe.validation else data.split("train", "validation")
-    if not clips:
-        raise GroupactError(
-            f"{data.root}: has no training clips. See docs/training.md for the splits."
-        )
+    for activity in recipe.augment.amplify:
+        class_of(activity, data.activities, f"Recipe {recipe.name}, augment.amplify")
     model = Model.random(recipe.spec(data.activities, data.actions, trained=True), recipe.seed)
-    for name, branch in model.branches.items():  # all first, so that a missing file shows now
-        load_pretrained(branch.backbone, name, recipe.branch(name))
-    run.mkdir(parents=True, exist_ok=True)
-    log.info(
-        "Training on %d clips, validating on %d, on %s.", len(clips), len(held_out), best_device()
-    )
     for name, branch in model.branches.items():
-        training, validation = (Samples(part, model.spec, name) for part in (clips, held_out))
-        _fit(branch, name, recipe, training, validation)
-    save_checkpoint(model, run)
+        load_pretrained(branch.backbone, name, recipe.branch(name))
     return model
 
 
-def loss_of(logits: tuple[Tensor, ...], batch: Sample) -> Tensor:
-    loss = functional.cross_entropy(logits[0].float(), batch.activity)
-    if len(logits) > 1:
-        actions = batch.actions.flatten()
-        total = functional.cross_entropy(logits[1].flatten(0, 1).float(), actions, reduction="sum")
-        loss = loss + total / (actions != UNLABELLED).sum().clamp(min=1)
-    return loss
+def refuse_finished(run: Path) -> None:
+    if (run / CHECKPOINT).exists():
+        raise GroupactError(f"{run}: already holds a trained model. Choose another folder.")
 
 
-def _fit(
-    branch: Branch, name: BranchName, recipe: Recipe, training: Samples, validation: Samples
-) -> None:
-    plan, device = recipe.branch(name), best_device()
-    torch.manual_seed(recipe.seed)
-    branch.to(device).backbone.requires_grad_(not plan.frozen)
-    optimiser = torch.optim.Adam(
-        [p for p in branch.parameters() if p.requires_grad], plan.learning_rate
+def train(model: Model, data: Dataset, recipe: Recipe, run: Path) -> Model:
+    """Fit `model` and write it into `run`, or finish what an earlier call began there."""
+    from .plots import plot_curves
+
+    refuse_finished(run)
+    clips = data.split(*recipe.train_on)
+    held_out = [] if "validation" in recipe.train_on else data.split("validation")
+    run.mkdir(parents=True, exist_ok=True)
+    log.info(
+        "Training on %d clips and validating on %d, on %s.",
+        len(clips),
+        len(held_out),
+        best_device(),
     )
-    steps = plan.epochs * math.ceil(len(training) / plan.batch_size)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
-        optimiser, steps, plan.final_learning_rate
-    )
-    best, kept = -1.0, None
-    for epoch in track(range(plan.epochs), f"Training {name}"):
-        random = np.random.default_rng([recipe.seed, epoch])
-        flips = (random.random(len(training)) < 0.5) & recipe.flip
-        keys = list(zip(random.permutation(len(training)).tolist(), flips.tolist(), strict=True))
-        branch.train().backbone.train(not plan.frozen)
-        losses = []
-        for batch in batches(training, keys, plan.batch_size, device):
-            loss = loss_of(branch(batch.frames, batch.boxes, batch.mask), batch)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-            losses.append(loss.item())
-        if not np.isfinite(losses).all():
-            raise GroupactError(
-                f"The {name} branch diverged in epoch {epoch + 1}. Lower its learning_rate."
-            )
-        report = f"{name} epoch {epoch + 1}/{plan.epochs}: loss {np.mean(losses):.3f}"
-        if len(validation):
-            found = predict(branch, validation, plan.batch_size)
-            accuracy = (found.activity_logits.argmax(-1) == found.activity).mean()
-            report += f", validation accuracy {accuracy:.1%}"
-            if accuracy >= best:
-                best, kept = accuracy, copy.deepcopy(branch.state_dict())
-        log.info(report)
-    if kept:
-        branch.load_state_dict(kept)
-    branch.cpu().eval()
+    progress = fit(model, recipe, clips, held_out, run)
+    if rank() == 0:
+        curves = {
+            name: [epoch._asdict() for epoch in rows] for name, rows in progress.history.items()
+        }
+        (run / "history.json").write_text(
+            json.dumps({"recipe": recipe.model_dump(), "epochs": curves}, indent=1)
+        )
+        plot_curves(progress.history, run / "curves.png")
+        save_checkpoint(model, run)
+        progress.discard()
+        shutil.rmtree(_scratch(run), ignore_errors=True)
+    return model
+
+
+def samples_for(
+    model: Model, name: BranchName, recipe: Recipe, clips: Sequence[Clip], run: Path | None = None
+) -> Samples | Features:
+    if recipe.branch(name).frozen:
+        return Features(clips, model.spec, name, model.branches[name], recipe.augment)
+    return Samples(clips, model.spec, name, recipe.augment, _scratch(run) if run else None)
+
+
+def fit(
+    model: Model,
+    recipe: Recipe,
+    clips: Sequence[Clip],
+    held_out: Sequence[Clip],
+    run: Path | None = None,
+) -> Progress:
+    """With validation clips, each branch keeps its best epoch on them; without, its last."""
+    if not any(clip.moments for clip in clips):
+        raise GroupactError("There is no training clip with people in it. See `groupact inspect`.")
+    described = [
+        (c.source.name, c.activity, c.split, [m.key for m in c.moments or ()])
+        for c in (*clips, *held_out)
+    ]
+    progress = Progress(model, run, digest(recipe.model_dump_json(), json.dumps(described)))
+    for name, branch in model.branches.items():
+        plan, history = recipe.branch(name), progress.history[name]
+        if len(history) == plan.epochs:
+            continue
+        training, validation = (
+            samples_for(model, name, recipe, part, run) for part in (clips, held_out)
+        )
+        if isinstance(training, Features):
+            branch.backbone.set_statistics(*training.statistics())
+        fitting = Fitting(branch, plan, recipe.seed, training, validation)
+        if history:
+            log.info("Resuming %s after epoch %d.", name, len(history))
+            progress.restore(fitting)
+        for epoch in track(range(len(history), plan.epochs), f"Training {name}"):
+            history.append(result := fitting.run_epoch(epoch))
+            if not math.isfinite(result.loss):
+                raise GroupactError(
+                    f"The {name} branch diverged in epoch {epoch + 1}. Lower its learning_rate."
+                )
+            report = f"{name} epoch {epoch + 1}/{plan.epochs}: loss {result.loss:.3f}"
+            if result.validation_accuracy is not None:
+                report += f", validation accuracy {result.validation_accuracy:.1%}"
+                if result.validation_accuracy == max(
+                    one.validation_accuracy or 0 for one in history
+                ):
+                    progress.best = copy.deepcopy(fitting.module.state_dict())
+            if epoch + 1 == plan.epochs and progress.best:
+                fitting.module.load_state_dict(progress.best)
+                progress.best = {}
+            progress.save(fitting)
+            if run and rank() == 0:
+                log.info(report)
+        branch.cpu().eval()
+    return progress
+
+
+def _scratch(run: Path) -> Path:
+    return run / "flow-cache"

@@ -4,27 +4,39 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torchmetrics.functional import classification
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+NO_ANSWER = -1  # nobody was found in the clip, which counts as a mistake
 
 
-def measure(chosen: np.ndarray, truth: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    """MCA is accuracy. MPCA is mean recall over the classes that occur in `truth`."""
-    arguments = (torch.from_numpy(chosen), torch.from_numpy(truth), len(labels))
-    confusion = classification.multiclass_confusion_matrix(*arguments).numpy()
-    support = confusion.sum(axis=1)
-    columns = {
-        "precision": classification.multiclass_precision(*arguments, average=None).tolist(),
-        "recall": classification.multiclass_recall(*arguments, average=None).tolist(),
-        "f1": classification.multiclass_f1_score(*arguments, average=None).tolist(),
-        "clips": support.tolist(),
-    }
+def mean_recall(chosen: np.ndarray, truth: np.ndarray) -> float:
+    """MPCA, or balanced accuracy: over the classes that occur in `truth`."""
+    return float(np.mean([(chosen[truth == one] == one).mean() for one in np.unique(truth)]))
+
+
+def measure(
+    chosen: np.ndarray, truth: np.ndarray, labels: Sequence[str], merged: Sequence[int] = ()
+) -> dict[str, Any]:
+    """MCA is accuracy. In MPCA, the `merged` classes count as one."""
+    classes = range(len(labels))
+    columns = precision_recall_fscore_support(truth, chosen, labels=classes, zero_division=0)
+    joined = [
+        np.where(np.isin(one, merged), min(merged, default=0), one) for one in (chosen, truth)
+    ]
     return {
-        "mca": float(confusion.trace() / confusion.sum()),
-        "mpca": float((confusion.diagonal()[support > 0] / support[support > 0]).mean()),
+        "mca": float((chosen == truth).mean()),
+        "mpca": mean_recall(*joined),
         "classes": {
-            label: {name: values[index] for name, values in columns.items()}
-            for index, label in enumerate(labels)
+            label: dict(
+                zip(
+                    ("precision", "recall", "f1", "clips"),
+                    (c[i].item() for c in columns),
+                    strict=True,
+                )
+            )
+            for i, label in enumerate(labels)
         },
-        "confusion": confusion.tolist(),  # a row for each true class
+        "confusion": confusion_matrix(
+            truth, chosen, labels=classes
+        ).tolist(),  # a row for each true class
     }

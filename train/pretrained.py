@@ -8,6 +8,7 @@ import timm
 import torch
 
 from ..models.backbone import Backbone
+from ..models.timm_backbone import TimmBackbone
 from ..runtime.errors import GroupactError
 from ..runtime.settings import BranchName
 from .recipe import BranchRecipe
@@ -23,6 +24,8 @@ def load_pretrained(backbone: Backbone, name: BranchName, recipe: BranchRecipe) 
         else:
             weights = _from_file(Path(recipe.weights))
         backbone.load_pretrained(weights)
+        if isinstance(backbone, TimmBackbone) and name != "static":
+            backbone.watch_change(*recipe.inflation)
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         cause = str(error).split("\n")[0]
         raise GroupactError(

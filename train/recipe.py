@@ -1,7 +1,7 @@
 """Recipes: a model's settings and how to train it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import tomli
 from pydantic import Field, ValidationError, model_validator
@@ -10,6 +10,7 @@ from ..runtime.errors import GroupactError
 from ..runtime.settings import (
     BackboneSettings,
     BranchName,
+    BranchSettings,
     DetectorSettings,
     HeadSettings,
     InputSettings,
@@ -18,6 +19,7 @@ from ..runtime.settings import (
     explain,
 )
 from ..runtime.text import read_text
+from .data.clips import label_key
 
 BUILT_IN = Path(__file__).parent / "recipes"
 WEIGHT_SOURCES = ("hub", "random")
@@ -25,20 +27,42 @@ WEIGHT_SOURCES = ("hub", "random")
 
 class BranchRecipe(BackboneSettings):
     weights: str = "hub"  # one of WEIGHT_SOURCES, or a file
+    inflation: tuple[float, float] = (1.0, 0.0)  # a timm stem's weight on the mean, and on change
     frozen: bool = False
     epochs: int = Field(ge=1)
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
     final_learning_rate: float = Field(ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     fusion_weight: float | None = Field(default=None, gt=0)
+
+
+class AugmentSettings(Settings):
+    flip: bool = True
+    zoom: float = Field(default=1.0, ge=1)  # the largest factor, in or out
+    brightness: float = Field(default=1.0, ge=1)
+    speed: float = Field(default=1.0, ge=1)  # on flow
+    pan: float = Field(default=0.0, ge=0)  # pixels a frame added to flow, as a standard deviation
+    views: int = Field(default=2, ge=1, le=64)  # cached for a frozen backbone; the first is plain
+    dropout: float = Field(default=0.0, ge=0, lt=1)  # of a frozen backbone's channels
+    # Activities that stay themselves however fast or near, such as calm, and by how many times.
+    amplify: dict[str, Annotated[float, Field(ge=1)]] = {}
+
+    def amplification(self, activity: str) -> float:
+        return next((v for k, v in self.amplify.items() if label_key(k) == label_key(activity)), 1)
 
 
 class Recipe(Settings):
     name: str
+    notice: str = ""
     branches: tuple[BranchName, ...] = Field(default=("static", "rgb", "flow"), min_length=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
-    flip: bool = True
-    validation: bool = True  # keep the validation clips out of training, and pick an epoch on them
+    # Validation clips that are not trained on pick each branch's best epoch.
+    train_on: tuple[Literal["train", "validation", "test"], ...] = Field(
+        default=("train",), min_length=1
+    )
+    key_frames: int = Field(default=5, ge=1, le=1000)  # for each clip that names none
+    augment: AugmentSettings = AugmentSettings()
     input: InputSettings
     head: HeadSettings = HeadSettings()
     detector: DetectorSettings = DetectorSettings()
@@ -62,6 +86,7 @@ class Recipe(Settings):
         fields = set(BackboneSettings.model_fields)
         return ModelSpec(
             recipe=self.name,
+            notice=self.notice,
             trained=trained,
             activities=activities,
             actions=actions,
@@ -69,7 +94,10 @@ class Recipe(Settings):
             head=self.head,
             detector=None if self.detector.model == "none" else self.detector,
             branches={
-                name: BackboneSettings(**self.branch(name).model_dump(include=fields))
+                name: BranchSettings(
+                    **self.branch(name).model_dump(include=fields),
+                    standardised=self.branch(name).frozen,
+                )
                 for name in self.branches
             },
             fusion={
@@ -116,7 +144,8 @@ def _read_with_base(path: Path) -> dict[str, Any]:
         model = section.get("model") if isinstance(section, dict) else None
         if isinstance(model, str) and (beside := path.parent / Path(model).expanduser()).exists():
             section["model"] = str(beside.resolve())
-    return _merged(_read_with_base(BUILT_IN / f"{base}.toml"), table)
+    # A base's notice is about the base's own weights.
+    return _merged(_read_with_base(BUILT_IN / f"{base}.toml") | {"notice": ""}, table)
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ import numpy as np
 from ..inputs import HostInputs
 from ..people.actors import Slots
 from ..settings import BranchName, ModelSpec
-from .protocol import Backend, Logits
+from .protocol import Logits, RunsBranches
 
 
 class HostStream(HostInputs):
-    def __init__(self, backend: Backend, spec: ModelSpec) -> None:
+    def __init__(self, backend: RunsBranches, spec: ModelSpec) -> None:
         super().__init__(spec.input, spec.branches)
         self._backend = backend
 

@@ -43,7 +43,12 @@ class Stream(Protocol):
         """Run the networks."""
 
 
-class Backend(Protocol):
+class RunsBranches(Protocol):
+    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
+        """One branch on a tensor of `InputSettings.shape`, from host to host. It serves checks."""
+
+
+class Backend(RunsBranches, Protocol):
     name: str
     hardware: str
     precision: Precision
@@ -52,6 +57,3 @@ class Backend(Protocol):
     def open_stream(self) -> Stream: ...
 
     def open_detector(self) -> Detector: ...
-
-    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
-        """One branch on a tensor of `InputSettings.shape`, from host to host. It serves checks."""

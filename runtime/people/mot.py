@@ -1,12 +1,11 @@
 """Boxes from a MOTChallenge file: `frame, id, left, top, width, height`, frames from 1."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import GroupactError
-from ..text import parse_number, read_rows
+from ..text import find_columns, parse_number, read_rows
 from .actors import NO_ID, People
 
 LAYOUT = "A row is frame, id, left, top, width, height, in pixels, with frames counted from 1."
@@ -18,7 +17,7 @@ NAMES = {
     "width": ("bbwidth", "width", "w"),
     "height": ("bbheight", "height", "h"),
 }
-CONFIDENCE_NAMES = ("conf", "confidence", "score")
+CONFIDENCE = {"confidence": ("conf", "confidence", "score")}
 
 
 def read_mot(path: Path) -> dict[int, People]:
@@ -82,15 +81,10 @@ def _read_table(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def _named_columns(fields: list[str], place: str) -> list[int] | None:
     """Where a header puts each column, or None for a title."""
-    names = [re.sub(r"[\W_]", "", field.lower()) for field in fields]
-
-    def find(spellings: tuple[str, ...]) -> int | None:
-        return next((names.index(name) for name in spellings if name in names), None)
-
-    found = {column: find(spellings) for column, spellings in NAMES.items()}
-    missing = [column for column, position in found.items() if position is None]
+    found = find_columns(fields, NAMES | CONFIDENCE)
+    missing = [column for column in NAMES if column not in found]
     if len(missing) > 3:
         return None
     if missing:
         raise GroupactError(f"{place}: the header names no {missing[0]} column. {LAYOUT}")
-    return [len(fields) if at is None else at for at in (*found.values(), find(CONFIDENCE_NAMES))]
+    return [found.get(column, len(fields)) for column in NAMES | CONFIDENCE]

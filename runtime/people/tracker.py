@@ -11,6 +11,7 @@ from .actors import People
 from .detector import Detections, overlaps
 
 MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
+COAST_SECONDS = 0.4  # how long they keep a box, where they are expected to be
 SURE_OVERLAP, DOUBTFUL_OVERLAP = 0.3, 0.4
 # Standard deviations of centre x, centre y, width and height, in heights of the person.
 MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])
@@ -22,7 +23,7 @@ TRACK = np.dtype(
     [
         ("id", "i8"),
         ("seen", "f8"),
-        ("hits", "i8"),
+        ("born", "f8"),
         ("state", "f8", (4, 2)),
         ("doubt", "f8", (4, 2, 2)),
     ]
@@ -43,12 +44,12 @@ class Tracker:
         self._tracks = self._tracks[:0]
 
     def update(self, found: Detections, time: float) -> People:
-        """The detections that continue or start a track, by rising id."""
+        """The detections that continue or start a track, and the briefly hidden, by rising id."""
         self._predict(time)
         ids = np.zeros(len(found.scores), np.int64)
         is_sure, is_free = found.scores >= self._start_score, np.full(len(self._tracks), True)
         # Those seen last time choose first, or a stale, widened track could take their box.
-        is_current = (self._tracks["seen"] == self._time) & (self._tracks["hits"] > 1)
+        is_current = (self._tracks["seen"] == self._time) & (self._tracks["born"] < self._time)
         rounds = (
             (is_sure, is_current, SURE_OVERLAP),
             (is_sure, is_free, SURE_OVERLAP),
@@ -62,8 +63,12 @@ class Tracker:
         new = np.flatnonzero(is_sure & (ids == 0))
         ids[new] = self._start(found.boxes[new], time)
         self._time = time
-        shown = np.flatnonzero(ids)[np.argsort(ids[ids > 0])]
-        return People(found.boxes[shown], ids[shown])
+        tracks = self._tracks
+        is_hidden = (tracks["seen"] < time) & (time - tracks["seen"] <= COAST_SECONDS)
+        hidden = tracks[is_hidden & (tracks["seen"] - tracks["born"] >= COAST_SECONDS)]
+        boxes = np.vstack([found.boxes[ids > 0], _corners(hidden)])
+        ids = np.concatenate([ids[ids > 0], hidden["id"]])
+        return People(boxes[ids.argsort()], np.sort(ids))
 
     def _predict(self, time: float) -> None:
         tracks = self._tracks
@@ -87,9 +92,8 @@ class Tracker:
         )  # slow to import, and given boxes need none
 
         tracks = self._tracks[rows]
-        centres, sizes = tracks["state"][:, :2, 0], tracks["state"][:, 2:, 0].clip(1)
         margins = np.tile(np.sqrt(tracks["doubt"][:, :2, 0, 0]), 2) * (-1, -1, 1, 1)
-        expected = np.hstack([centres - sizes / 2, centres + sizes / 2]) + margins
+        expected = _corners(tracks) + margins
         likeness = np.vstack(
             [
                 overlaps(one[None], boxes[columns] + m)
@@ -107,18 +111,22 @@ class Tracker:
         tracks["state"] += gain * (measured - tracks["state"][..., 0])[..., None]
         tracks["doubt"] = doubt - gain[..., None] * doubt[..., None, 0, :]
         tracks["seen"] = time
-        tracks["hits"] += 1
         self._tracks[rows] = tracks
 
     def _start(self, boxes: np.ndarray, time: float) -> np.ndarray:
         tracks, measured = np.zeros(len(boxes), TRACK), _centre_and_size(boxes)
         tracks["id"] = self._next_id + np.arange(len(boxes))
-        tracks["seen"], tracks["hits"], tracks["state"][..., 0] = time, 1, measured
+        tracks["seen"], tracks["born"], tracks["state"][..., 0] = time, time, measured
         tracks["doubt"][..., 0, 0] = (MEASUREMENT * measured[:, 3:]) ** 2
         tracks["doubt"][..., 1, 1] = (FIRST_SPEED * measured[:, 3:]) ** 2
         self._tracks = np.concatenate([self._tracks, tracks])
         self._next_id += len(boxes)
         return tracks["id"]
+
+
+def _corners(tracks: np.ndarray) -> np.ndarray:
+    centres, sizes = tracks["state"][:, :2, 0], tracks["state"][:, 2:, 0].clip(1)
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])
 
 
 def _centre_and_size(boxes: np.ndarray) -> np.ndarray:

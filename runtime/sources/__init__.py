@@ -8,13 +8,20 @@ from pathlib import Path
 
 from ..errors import GroupactError
 from ..redact import redact
-from .frame import Frame, Source
+from .frame import Frame, Recording, Source
 from .gstreamer import GStreamerPipeline
-from .images import DEFAULT_FRAME_RATE, ImageFolder
+from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder
 from .live import NetworkStream, UsbCamera
 from .video import VideoFile
 
-__all__ = ["DEFAULT_FRAME_RATE", "Frame", "Source", "open_source", "open_sources"]
+__all__ = ["DEFAULT_FRAME_RATE", "Frame", "Source", "open_recording", "open_source", "open_sources"]
+
+
+def open_recording(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Recording:
+    if not path.exists():
+        raise GroupactError(f"{path}: no such file or folder. Check the path.")
+    is_images = path.is_dir() or path.suffix.lower() in SUFFIXES
+    return ImageFolder(path, frame_rate) if is_images else VideoFile(path)
 
 
 def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE) -> Source:
@@ -22,10 +29,8 @@ def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE
     GStreamer pipeline. A `Path` is never taken for a number, a URL or a pipeline.
     """
     text = str(source)  # tested with os.path, since pathlib raises on a very long URL
-    if os.path.isdir(text) and not isinstance(source, int):  # noqa: PTH112
-        return ImageFolder(Path(text), frame_rate)
-    if os.path.isfile(text) and not isinstance(source, int):  # noqa: PTH113
-        return VideoFile(Path(text))
+    if not isinstance(source, int) and (os.path.isdir(text) or os.path.isfile(text)):  # noqa: PTH112, PTH113
+        return open_recording(Path(text), frame_rate)
     if text.startswith(("/dev/video", "/dev/v4l/")):
         return UsbCamera(Path(text))
     if not isinstance(source, Path):

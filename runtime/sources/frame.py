@@ -1,6 +1,6 @@
 """What every source yields."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from threading import Event
 from typing import Protocol
@@ -50,3 +50,12 @@ class Source(Protocol):
 
         `stopping` ends a live source even while it has no frame to give.
         """
+
+
+class Recording(Source, Protocol):
+    @property
+    def times(self) -> Sequence[float]:
+        """Of every frame."""
+
+    def frames_from(self, time: float) -> Iterator[Frame]:
+        """What `frames` gives, from this time or a little before."""

@@ -1,8 +1,8 @@
-"""A folder of images as a video."""
+"""A folder of images, or a single one, as a video."""
 
 import math
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -46,7 +46,7 @@ class ImageFolder:
     def __init__(self, folder: Path, frame_rate: float) -> None:
         if not 0 < frame_rate < math.inf:
             raise GroupactError(f"{folder}: the frame rate must be above zero, not {frame_rate}.")
-        self._paths = list_images(folder)
+        self._paths = list_images(folder) if folder.is_dir() else [folder]
         if not self._paths:
             raise GroupactError(
                 f"{folder}: holds no images. Give the folder that holds the frames, or a video."
@@ -54,7 +54,11 @@ class ImageFolder:
         self.name = str(folder)
         self.frame_rate = frame_rate
         self.length: int | None = len(self._paths)
+        self.times = [index / frame_rate for index in range(len(self._paths))]
+
+    def frames_from(self, time: float) -> Iterator[Frame]:
+        return (frame for frame in self.frames() if frame.time >= time)
 
     def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
         for index, path in enumerate(self._paths):
-            yield Frame(index, index / self.frame_rate, partial(read_image, path))
+            yield Frame(index, self.times[index], partial(read_image, path))

@@ -1,8 +1,10 @@
 """Video files, through FFmpeg."""
 
 import threading
-from collections.abc import Generator, Iterator
-from functools import partial
+from bisect import bisect_left
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 
 import av
@@ -14,6 +16,23 @@ from ..errors import GroupactError
 from .frame import Frame
 from .images import DEFAULT_FRAME_RATE
 
+SUFFIXES = {
+    ".3gp",
+    ".avi",
+    ".flv",
+    ".gif",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpeg",
+    ".mpg",
+    ".mts",
+    ".ts",
+    ".webm",
+    ".wmv",
+}
+SEEKABLE = {"mp4", "matroska"}
 REMEDY = "Copy it again, or keep what is readable with `ffmpeg -i DAMAGED REPAIRED.mp4`."
 MISSING_SECONDS = 0.5  # whole files, too, end a little before the length that they state
 
@@ -62,6 +81,26 @@ class VideoFile:
         with self._open() as container:
             yield from timed_frames(decode_whole(container, self.name), self.frame_rate)
 
+    @property
+    def times(self) -> Sequence[float]:
+        return self._index()[0]
+
+    def frames_from(self, time: float) -> Iterator[Frame]:
+        times, stamps = self._index()
+        if not stamps or time <= 0:
+            yield from self.frames()
+            return
+        with self._open() as container:
+            stream = container.streams.video[0]
+            container.seek(stamps[max(bisect_left(times, time) - 1, 0)], stream=stream)
+            for picture in decode_whole(container, self.name):
+                index = min(bisect_left(stamps, picture.pts or 0), len(stamps) - 1)
+                yield Frame(index, times[index], partial(upright_rgb, picture), decoded=picture)
+
+    def _index(self) -> tuple[list[float], list[int]]:
+        status = self._path.stat()
+        return _index_of(self._path, status.st_size, status.st_mtime_ns)
+
     def _open(self) -> InputContainer:
         try:
             # An absolute path, so that FFmpeg never takes a colon in the name for a protocol.
@@ -76,6 +115,22 @@ class VideoFile:
             container.close()
             raise GroupactError(f"{self.name}: holds no video. Give a video or a folder of images.")
         return container
+
+
+@lru_cache(maxsize=256)
+def _index_of(path: Path, _size: int, _changed: int) -> tuple[list[float], list[int]]:
+    """Every frame's time and raw timestamp. The second is empty where a seek cannot be trusted."""
+    video = VideoFile(path)
+    with video._open() as container, suppress(av.FFmpegError):
+        stream = container.streams.video[0]
+        if SEEKABLE.intersection(container.format.name.split(",")):
+            packets = (p for p in container.demux(stream) if p.size and not p.is_discard)
+            stamps = sorted(packet.pts for packet in packets if packet.pts is not None)
+            if stamps and len(set(stamps)) == (stream.frames or len(stamps)):
+                return [
+                    float((stamp - stamps[0]) * (stream.time_base or 0)) for stamp in stamps
+                ], stamps
+    return [frame.time for frame in video.frames()], []
 
 
 def frame_rate(container: InputContainer) -> float:

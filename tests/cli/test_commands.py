@@ -88,3 +88,41 @@ def test_the_demo_learns_motion(tmp_path):
     assert len(accuracies) == 2
     assert min(accuracies) >= 90  # a still picture allows 50
     assert (tmp_path / "annotated.mp4").stat().st_size > 100_000
+
+
+def test_inspect_lists_every_fault_and_still_draws_the_rest(clips, tmp_path):
+    data = shutil.copytree(clips, tmp_path / "data")
+    lines = (data / "1/annotations.txt").read_text().splitlines()
+    lines[1], lines[2] = lines[1] + " 5", "300.jpg $x^{ 900 900 5 5 moving"
+    (data / "1/annotations.txt").write_text("\n".join(lines))
+    (data / "1/400/400.jpg").write_text("no picture")
+    (data / "1/500/499.jpg").unlink()
+    printed = groupact("inspect", data, "--sheet", tmp_path / "sheet.png", status=2).stdout
+    for fault in (
+        "line 2: is not a whole",
+        "line 3: no box lies",
+        "400.jpg: is not a readable",
+        "line 5:",
+    ):
+        assert fault in printed
+    assert "3 faults; 1 clips lack frames" in printed
+    assert (tmp_path / "sheet.png").stat().st_size > 100_000
+
+
+@pytest.mark.slow
+def test_own_clips_with_no_boxes_train_score_and_explain(detecting_bundle, scene, tmp_path):
+    spans = [
+        f"{scene.video},{scene.truth[48 * n]},{1.92 * n + 0.3:.2f},{1.92 * n + 1.6:.2f},train"
+        for n in range(4)
+    ]
+    (tmp_path / "clips.csv").write_text("\n".join(["clip,activity,start,end,split", *spans]))
+    (tmp_path / "r.toml").write_text(
+        f'base = "demo"\nbranches = ["flow"]\nflow = {{batch_size = 4, frozen = true}}\n'
+        f'detector.model = "{detecting_bundle.parent / "figures.onnx"}"'
+    )
+    groupact("train", tmp_path, "--recipe", tmp_path / "r.toml", "--out", tmp_path / "run")
+    options = ("--split", "train", "--json", "--plot", tmp_path / "confusion.png")
+    report = json.loads(groupact("evaluate", tmp_path / "run", tmp_path, *options).stdout)
+    assert (report["mca"], report["action_accuracy"], report["clips"]) == (1, None, 4)
+    groupact("explain", tmp_path / "run", scene.video, "--time", 5, "--out", tmp_path / "why.png")
+    assert all((tmp_path / name).stat().st_size > 10_000 for name in ("confusion.png", "why.png"))

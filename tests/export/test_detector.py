@@ -38,8 +38,9 @@ def test_sigmoid_detectors_export_as_transformers_computes_them(family, tmp_path
     import transformers
 
     torch.manual_seed(0)
+    # A query for every anchor: random weights tie, and the two would break the ties differently.
     config = getattr(transformers, f"{family}Config")(
-        id2label={0: "dog", 1: "person"}, num_queries=21, decoder_layers=2
+        id2label={0: "dog", 1: "person"}, num_queries=189, decoder_layers=2
     )
     network = getattr(transformers, f"{family}ForObjectDetection")(config)
     picture = np.dstack([texture(96, 96, seed=seed) for seed in range(3)])

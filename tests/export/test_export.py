@@ -10,12 +10,12 @@ import torch
 
 from groupact.calibration.calibrate import calibrate
 from groupact.export import to_onnx
-from groupact.export.parity import reference_output
 from groupact.export.to_tensorrt import build_engines, trtexec_lines
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.people.actors import Slots
 from groupact.train.checkpoint import Model, untrained_model
+from groupact.train.evaluate import Eager
 from groupact.train.recipe import load_recipe
 from support import RUN, random_boxes, unsettle
 
@@ -28,7 +28,7 @@ def recipe(tmp_path, text):
 def assert_equals_pytorch(model, bundle):
     backend = Recognizer(bundle.folder, backend="onnxruntime", precision="fp32").backend
     random = np.random.default_rng(1)
-    for name, branch in model.branches.items():
+    for name in model.branches:
         shape = model.spec.input.shape(name)
         is_flow = name == "flow"
         frames = (
@@ -39,7 +39,11 @@ def assert_equals_pytorch(model, bundle):
         for count in (1, 7, 12):
             boxes = random_boxes(count, count)
             found = backend.run(name, frames, Slots.holding(boxes, 12)).logits
-            expected = reference_output(branch, frames, Slots.holding(boxes, count)).logits
+            expected = (
+                Eager(model, torch.device("cpu"))
+                .run(name, frames, Slots.holding(boxes, count))
+                .logits
+            )
             assert np.linalg.norm(found.activity - expected.activity) <= 1e-4 * np.linalg.norm(
                 expected.activity
             )

@@ -36,6 +36,14 @@ def test_a_doubtful_box_continues_a_track_but_starts_none():
     assert tracker.update(standing_at([2, 300], [0.5, 0.5]), 0.2).ids.tolist() == [1]
 
 
+def test_someone_hidden_for_a_moment_keeps_a_box_where_they_should_be():
+    tracker = Tracker(0.8)
+    for step in range(6):
+        tracker.update(standing_at([20 * step]), step / 3)
+    assert tracker.update(standing_at([]), 2).boxes[:, 0] == pytest.approx([120], abs=2)
+    assert not tracker.update(standing_at([]), 7 / 3)
+
+
 def test_those_who_leave_are_forgotten_and_their_ids_never_return():
     tracker, seen = Tracker(0.8), []
     for step in range(300):
@@ -75,7 +83,8 @@ def test_a_bundle_alone_finds_follows_and_recognises(detecting_bundle, scene, ho
         matches = overlaps(np.array([a.box for a in decision.actors]), truth[decision.frame].boxes)
         assert (matches.max(axis=0) > 0.5).mean() >= 0.75
         for actor, row in zip(decision.actors, matches, strict=True):
-            names.setdefault(truth[decision.frame].ids[row.argmax()], set()).add(actor.id)
+            if row.max() > 0.5:
+                names.setdefault(truth[decision.frame].ids[row.argmax()], set()).add(actor.id)
     assert np.mean([len(ids) == 1 for ids in names.values()]) >= 0.9
     assert np.mean([one.activity == scene.truth[one.frame] for one in decisions]) >= 0.9
 

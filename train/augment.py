@@ -1,0 +1,66 @@
+"""Other views of a window. Boxes, flow and sided labels change with the picture."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .recipe import AugmentSettings
+
+
+class View(NamedTuple):
+    mirror: bool = False
+    zoom: float = 1.0
+    anchor: tuple[float, float] = (0.5, 0.5)  # where the zoom leaves the group, from 0 to 1
+    gain: float = 1.0  # on pixels
+    speed: float = 1.0  # on flow
+    pan: tuple[float, float] = (0.0, 0.0)  # added to flow, in pixels
+
+    @classmethod
+    def random(cls, settings: AugmentSettings, activity: str, mirror: bool, random: np.random.Generator) -> "View":
+        def factor(most: float) -> float:
+            return float(most ** random.uniform(-1, 1))
+
+        anchor, pan = random.uniform(size=2), random.normal(0, settings.pan, 2)
+        zoom, gain, speed = map(factor, (settings.zoom, settings.brightness, settings.speed))
+        if (most := settings.amplification(activity)) > 1:
+            zoom, speed = zoom * most ** random.uniform(0, 0.4), speed * most ** random.uniform()
+        return cls(mirror, zoom, (anchor[0], anchor[1]), gain, speed, (pan[0], pan[1]))
+
+
+def apply_view(view: View, frames: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """`frames` is `[T, C, H, W]`, uint8 pixels or float flow; `boxes` is `[slots, 4]`, 0 to 1."""
+    is_flow = frames.is_floating_point()
+    if view.zoom != 1:
+        frames, boxes = _zoom(view, frames, boxes, mask)
+    if is_flow and (view.speed != 1 or any(view.pan)):
+        frames = frames * view.speed + torch.tensor(view.pan).float()[:, None, None]
+    if not is_flow and view.gain != 1:
+        frames = (frames * view.gain).round().clamp(0, 255).byte()
+    if view.mirror:
+        frames = frames.flip(-1)
+        if is_flow:
+            frames[:, 0] *= -1
+        boxes = torch.stack([1 - boxes[:, 2], boxes[:, 1], 1 - boxes[:, 0], boxes[:, 3]], dim=-1)
+    return frames, boxes * mask[:, None]
+
+
+def _zoom(view: View, frames: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """No further than keeps every actor in the picture, since any of them may carry the label."""
+    low, high = boxes[mask > 0, :2].amin(dim=0), boxes[mask > 0, 2:].amax(dim=0)
+    zoom = min(view.zoom, 1 / float((high - low).max()))
+    least = torch.maximum(-zoom * low, torch.tensor(min(1 - zoom, 0.0)))
+    most = torch.minimum(1 - zoom * high, torch.tensor(max(1 - zoom, 0.0)))
+    shift = least + torch.tensor(view.anchor).float() * (most - least)
+    offset = (1 - zoom - 2 * shift) / zoom  # the same map, backwards and on axes from -1 to 1
+    matrix = torch.cat([torch.eye(2) / zoom, offset[:, None]], dim=1)
+    stacked = frames.flatten(0, 1)[None].float()
+    grid = functional.affine_grid(matrix[None], list(stacked.shape), align_corners=False)
+    moved = functional.grid_sample(stacked, grid, padding_mode="border", align_corners=False)
+    moved = moved.reshape(frames.shape)
+    return (
+        moved * zoom if frames.is_floating_point() else moved.round().byte(),
+        boxes * zoom + shift.repeat(2),
+    )

@@ -1,0 +1,135 @@
+"""Labelled clips, whatever layout they were read from."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ...runtime.errors import GroupactError
+from ...runtime.people.actors import People
+from ...runtime.settings import InputSettings
+from ...runtime.sources import open_recording
+from ...runtime.windows import GAP_SECONDS, Window, Windower
+
+log = logging.getLogger(__name__)
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+SIDES = {"l": "r", "r": "l", "left": "right", "right": "left"}
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """A key frame and the people in it."""
+
+    key: int  # the frame's index in the source
+    people: People
+    actions: tuple[str | None, ...] = ()  # one for each person, or none
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    source: Path  # a video, an image, or a folder of images
+    activity: str
+    split: Split
+    origin: str  # clips of one origin share a scene, and are never split apart
+    place: str  # the file and line that labelled it
+    # Labelled key frames. Without them, key frames are spread over `span`, in seconds, and their
+    # people come from `boxes`, a MOT file, or from a detector.
+    moments: tuple[Moment, ...] | None = None
+    span: tuple[float, float] = (0, float("inf"))
+    boxes: Path | None = None
+    actions: dict[int, str] = field(default_factory=dict)  # by the ids in `boxes`
+    nearby: Callable[[], list[Moment]] = list  # frames around the key frame that have boxes too
+
+    def windows(self, keys: Sequence[int], settings: InputSettings) -> list[Window]:
+        """The frames that the runtime would take for each key frame, from one pass."""
+        source = open_recording(self.source)
+        times = [source.times[key] for key in keys]
+        reach = settings.window / settings.frame_rate + GAP_SECONDS
+        cutters = {position: Windower(settings, 1, time) for position, time in enumerate(times)}
+        found: dict[int, Window] = {}
+        for frame in source.frames_from(min(times, default=0) - reach):
+            for position, cutter in cutters.items():
+                if position not in found and (windows := cutter.push(frame)):
+                    found[position] = windows[0]
+            if len(found) == len(keys):
+                break
+        return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    layout: str
+    activities: tuple[str, ...]
+    actions: tuple[str, ...]
+    clips: tuple[Clip, ...]
+    missing: tuple[Clip, ...] = ()  # labelled, but their frames are not there
+    problems: tuple[str, ...] = ()
+    merged: tuple[str, ...] = ()  # activities that count as one class in MPCA
+
+    def split(self, *splits: str) -> list[Clip]:
+        return [clip for clip in self.clips if clip.split in splits]
+
+    def checked(self) -> "Dataset":
+        """Refuse faulty labels and report missing frames, before any work is done."""
+        if self.problems:
+            more = len(self.problems) - 1
+            others = f" `groupact inspect` lists {more} more." if more else ""
+            raise GroupactError(self.problems[0] + others)
+        if not self.clips:
+            raise GroupactError(
+                f"{self.missing[0].source}: lacks its frames, as every clip does. Unpack them."
+            )
+        if self.missing:
+            log.warning(
+                "%d of %d clips lack frames and are left out; the first is %s.",
+                len(self.missing),
+                len(self.missing) + len(self.clips),
+                self.missing[0].source,
+            )
+        return self
+
+
+class Problems(list[str]):
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Keep a fault and go on, so that one reading finds them all."""
+        try:
+            yield
+        except GroupactError as error:
+            self.append(str(error))
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one label have in common."""
+    return re.sub(r"[\s_-]+", "_", label.strip().casefold())
+
+
+def distinct_labels(labels: Iterable[str | None]) -> tuple[str, ...]:
+    """In alphabetical order, each in its commonest spelling."""
+    spellings = reversed(Counter(filter(None, labels)).most_common())
+    chosen = {label_key(label): label for label, _ in spellings}
+    return tuple(chosen[key] for key in sorted(chosen))
+
+
+def class_of(label: str, labels: Sequence[str], place: str) -> int:
+    keys = [label_key(one) for one in labels]
+    if label_key(label) not in keys:
+        raise GroupactError(f"{place}: {label!r} is not one of {', '.join(labels)}.")
+    return keys.index(label_key(label))
+
+
+def mirrored_labels(labels: Sequence[str]) -> list[int]:
+    """For each label, the index of what a mirror makes of it: `l_set` becomes `r_set`.
+
+    A sided label with no counterpart gets -1, as its mirror image belongs to no class.
+    """
+    keys = [label_key(label) for label in labels]
+    swapped = ["_".join(SIDES.get(word, word) for word in key.split("_")) for key in keys]
+    return [keys.index(key) if key in keys else -1 for key in swapped]

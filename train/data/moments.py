@@ -1,0 +1,111 @@
+"""Key frames and people for the clips that come without them."""
+
+import io
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ...runtime.cache import cache_folder, digest, recall, remember
+from ...runtime.errors import GroupactError
+from ...runtime.people.actors import People
+from ...runtime.people.detector import Detections, Detector, find_people
+from ...runtime.people.mot import read_mot
+from ...runtime.progress import track
+from ...runtime.settings import DetectorSettings, InputSettings
+from ...runtime.sources import open_recording
+from ...runtime.sources.images import list_images
+from .clips import Clip, Dataset, Moment
+
+log = logging.getLogger(__name__)
+
+ONE_FRAME = InputSettings(height=32, width=32, frame_rate=25, before=0, after=0)
+_read_mot = lru_cache(maxsize=4)(lambda path, _version: read_mot(path))  # many rows, one video
+
+
+def identity(source: Path) -> str:
+    """Changes when the footage does."""
+    files = list_images(source) if source.is_dir() else [source]
+    return digest(*(f"{p.resolve()!r} {(s := p.stat()).st_size} {s.st_mtime_ns}" for p in files))
+
+
+@dataclass(frozen=True)
+class Detecting:
+    """A detector from the caller. It is opened only if the cache lacks an answer."""
+
+    settings: DetectorSettings
+    version: str  # changes when its answers would
+    open: Callable[[], Detector]
+
+    @cached_property
+    def _detector(self) -> Detector:
+        return self.open()
+
+    def people(self, clip: Clip, keys: Sequence[int]) -> list[People]:
+        thresholds = self.settings.model_dump_json(include={"keep_score", "overlap"})
+        key = digest(identity(clip.source), str(keys), self.version, thresholds)
+        folder = cache_folder("detections") / key[:2]
+        if content := recall(folder, key, "npz"):
+            tables = list(np.load(io.BytesIO(content)).values())
+        else:
+            frames = [window.key for window in clip.windows(keys, ONE_FRAME)]
+            found: list[Detections] = [
+                find_people(self._detector, f, self.settings) for f in frames
+            ]
+            tables = [np.column_stack(one) for one in found]
+            np.savez(file := io.BytesIO(), *tables)
+            remember(folder, key, "npz", file.getvalue())
+        sure = [table[table[:, 4] >= self.settings.start_score, :4] for table in tables]
+        return [People(boxes, np.arange(len(boxes))) for boxes in sure]
+
+
+def frames_in_span(clip: Clip) -> list[int]:
+    times = np.array(open_recording(clip.source).times)
+    frames = np.flatnonzero((times >= clip.span[0] - 1e-3) & (times <= clip.span[1] + 1e-3))
+    if not len(frames):
+        raise GroupactError(
+            f"{clip.place}: has no frame in its span; {clip.source} ends at {times[-1]:.1f} s."
+        )
+    return frames.tolist()
+
+
+def spread_keys(frames: Sequence[int], count: int) -> list[int]:
+    """The middles of `count` equal stretches."""
+    return sorted({frames[int((n + 0.5) / count * len(frames))] for n in range(count) if frames})
+
+
+def moments_of(clip: Clip, count: int, detecting: Detecting | None) -> tuple[Moment, ...]:
+    """Up to `count` key frames, spread evenly, less those with nobody in them."""
+    if clip.moments is not None:
+        return clip.moments
+    frames = frames_in_span(clip)
+    given = (
+        _read_mot(clip.boxes, clip.boxes.exists() and identity(clip.boxes)) if clip.boxes else None
+    )
+    if given is not None:
+        frames = [index for index in frames if index in given]
+    keys = spread_keys(frames, count)
+    if given is not None:
+        actions = [tuple(map(clip.actions.get, given[key].ids.tolist())) for key in keys]
+        return tuple(Moment(key, given[key], one) for key, one in zip(keys, actions, strict=True))
+    if detecting is None:
+        raise GroupactError(
+            f"{clip.place}: has no boxes, and there is no detector. Put a MOT file beside it, or "
+            "name a model under [detector] in the recipe."
+        )
+    found = zip(keys, detecting.people(clip, keys), strict=True)
+    return tuple(Moment(key, people) for key, people in found if people)
+
+
+def with_moments(data: Dataset, count: int, detecting: Detecting | None) -> Dataset:
+    """Every video is opened here, so a damaged one shows before any training."""
+    clips = [
+        replace(clip, moments=moments_of(clip, count, detecting))
+        for clip in track(data.clips, "Finding people")
+    ]
+    if empty := [clip for clip in clips if not clip.moments]:
+        log.warning("%d clips show nobody; the first is %s.", len(empty), empty[0].place)
+    return replace(data, clips=tuple(clips))

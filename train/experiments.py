@@ -1,0 +1,137 @@
+"""Cross-validation by source, and the paper's ablations on the same folds."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+from ..runtime.errors import GroupactError
+from ..runtime.fusion import fuse
+from ..runtime.settings import BranchName
+from .data.clips import Clip, Dataset, label_key
+from .evaluate import clip_answers, true_classes
+from .fitting import predict
+from .loop import fit, samples_for, start_model
+from .recipe import Recipe
+
+RESAMPLES = 2000
+GRAPH_ABLATIONS: dict[str, dict[str, object]] = {
+    "no graph": {"intra": False, "visual": False, "location": False},
+    "no inter-actor graph": {"visual": False, "location": False},
+    "no visual graph": {"visual": False},
+    "no location graph": {"location": False},
+    "no intra-actor graph": {"intra": False},
+}
+PART_ABLATIONS = (2, 3, 4, 5)
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float  # of a 95% interval
+    high: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Held-out answers. `scores` has, for each column and repeat, a row for each key frame."""
+
+    clips: Sequence[Clip]
+    truth: np.ndarray
+    scores: dict[str, list[np.ndarray]]  # each branch, and "fused"
+
+    def answers(self, column: str) -> np.ndarray:
+        """`[repeats, clips]`."""
+        return np.stack([clip_answers(scores, self.clips) for scores in self.scores[column]])
+
+    def accuracy(self, column: str, baseline: "Outcome | None" = None) -> Estimate:
+        """Balanced accuracy, or its paired difference from a baseline on the same folds."""
+        right = (self.answers(column) == self.truth).mean(axis=0)
+        if baseline:
+            right -= (baseline.answers(column) == self.truth).mean(axis=0)
+        return bootstrap(right, self.truth, [clip.origin for clip in self.clips])
+
+
+def bootstrap(right: np.ndarray, truth: np.ndarray, origins: Sequence[str]) -> Estimate:
+    """The mean over classes of `right`. Whole sources are resampled, as their clips go together."""
+    source = np.unique(origins, return_inverse=True)[1]
+    count = source.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    weights = np.vstack([np.ones(count), draws])[:, source]
+    members = truth[:, None] == np.unique(truth)
+    with np.errstate(invalid="ignore"):
+        means = np.nanmean((weights * right) @ members / (weights @ members), axis=1)
+    return Estimate(float(means[0]), *np.percentile(means[1:], (2.5, 97.5)).tolist())
+
+
+def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Clip], list[Clip]]]:
+    if folds == 1:
+        yield data.split("train", "validation"), data.split("test")
+        return
+    origins = [clip.origin for clip in data.clips]
+    if len(set(origins)) < folds:
+        raise GroupactError(
+            f"{data.root}: has {len(set(origins))} sources, too few for {folds} folds."
+        )
+    labels = [label_key(clip.activity) for clip in data.clips]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about classes with fewer clips than folds
+        pairs = list(
+            StratifiedGroupKFold(folds, shuffle=True, random_state=repeat).split(
+                labels, labels, origins
+            )
+        )
+    for training, testing in pairs:
+        yield [data.clips[i] for i in training], [data.clips[i] for i in testing]
+
+
+def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> Outcome:
+    """One fold means the data's own test split. No epoch is ever picked on held-out clips."""
+    clips = data.split("test") if folds == 1 else list(data.clips)
+    if not any(clip.moments for clip in clips):
+        raise GroupactError(f"{data.root}: has no test clips with people in them. Use --folds.")
+    scores: dict[str, list[np.ndarray]] = {name: [] for name in (*recipe.branches, "fused")}
+    for repeat in range(repeats):
+        seeded = recipe.model_copy(update={"seed": recipe.seed + repeat})
+        start = start_model(data, seeded)
+        rows: dict[BranchName, dict[Clip, np.ndarray]] = {name: {} for name in recipe.branches}
+        for training, testing in _divisions(data, folds, repeat):
+            fit(model := copy.deepcopy(start), seeded, training, [])
+            testing = [clip for clip in testing if clip.moments]
+            for name, branch in model.branches.items() if testing else ():
+                logits, _ = predict(
+                    branch,
+                    samples_for(model, name, seeded, testing),
+                    recipe.branch(name).batch_size,
+                )
+                pieces = logits.split([len(clip.moments or ()) for clip in testing])
+                rows[name] |= {
+                    clip: piece.numpy() for clip, piece in zip(testing, pieces, strict=True)
+                }
+        joined = {
+            name: np.concatenate([one[c] for c in clips if c.moments]) for name, one in rows.items()
+        }
+        for name, values in joined.items():
+            scores[name].append(fuse({name: values}, start.spec.fusion))
+        scores["fused"].append(fuse(joined, start.spec.fusion))
+    return Outcome(clips, true_classes(clips, start.spec), scores)
+
+
+def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
+    """The rows of the paper's Table 1, on the static and RGB branches, and of Table 2, on RGB."""
+
+    def changed(wanted: set[str], head: dict[str, object]) -> Recipe:
+        branches = tuple(name for name in recipe.branches if name in wanted) or recipe.branches
+        return recipe.model_copy(
+            update={"branches": branches, "head": recipe.head.model_copy(update=head)}
+        )
+
+    yield "as in the recipe", changed({"static", "rgb"}, {})
+    for name, head in GRAPH_ABLATIONS.items():
+        yield name, changed({"static", "rgb"}, head)
+    for parts in PART_ABLATIONS:
+        if parts != recipe.head.parts:
+            yield f"{parts * parts} parts", changed({"rgb"}, {"parts": parts})

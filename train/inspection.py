@@ -1,0 +1,69 @@
+"""What a data set holds, and all that is wrong with it."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from ..runtime.progress import track
+from .data.clips import SPLITS, Clip, Dataset, Problems, label_key
+from .data.moments import ONE_FRAME, Detecting, frames_in_span, moments_of
+from .plots import draw_people, figure
+from .samples import cast_of
+
+SHEET_COLUMNS, SHEET_ROWS = 4, 4
+
+
+def class_counts(data: Dataset) -> dict[str, list[int]]:
+    """Labelled clips in each split, with frames or without."""
+    counts = Counter((label_key(c.activity), c.split) for c in (*data.clips, *data.missing))
+    return {name: [counts[label_key(name), split] for split in SPLITS] for name in data.activities}
+
+
+def labelled_boxes(data: Dataset) -> int:
+    return sum(len(m.people) for clip in (*data.clips, *data.missing) for m in clip.moments or ())
+
+
+def examine(data: Dataset) -> Dataset:
+    """Open every clip. Those that fail become problems."""
+    problems, sound = Problems(data.problems), []
+    for clip in track(data.clips, "Checking clips"):
+        with problems.noting():
+            clip.nearby()
+            if clip.moments is None and not clip.boxes:
+                clip.windows(frames_in_span(clip)[-1:], ONE_FRAME)[0].key.pixels  # noqa: B018
+            for moment in moments_of(clip, 1, None) if clip.moments or clip.boxes else ():
+                cast_of(clip, moment, clip.windows([moment.key], ONE_FRAME)[0], ONE_FRAME)
+            sound.append(clip)
+    return replace(data, clips=tuple(sound), problems=tuple(problems))
+
+
+def contact_sheet(data: Dataset, detecting: Detecting | None, path: Path) -> None:
+    """Clips of each activity in turn, at their middle key frame."""
+    by_class = [
+        [c for c in data.clips if label_key(c.activity) == label_key(a)] for a in data.activities
+    ]
+    for clips in by_class:
+        np.random.default_rng(0).shuffle(clips)
+    shown: list[Clip] = [c for row in zip_longest(*by_class) for c in row if c][
+        : SHEET_COLUMNS * SHEET_ROWS
+    ]
+    rows = -(-len(shown) // SHEET_COLUMNS)
+    with figure(path, 4 * SHEET_COLUMNS, 2.7 * rows) as drawn:
+        for position, clip in enumerate(track(shown, "Drawing the sheet"), 1):
+            has_people = clip.moments or clip.boxes or detecting
+            moment = next(iter(moments_of(clip, 1, detecting) if has_people else ()), None)
+            frames = frames_in_span(clip)
+            key = clip.windows([moment.key if moment else frames[len(frames) // 2]], ONE_FRAME)[
+                0
+            ].key
+            axes = drawn.add_subplot(rows, SHEET_COLUMNS, position)
+            axes.set_title(f"{clip.activity}: {clip.source.parent.name}/{clip.source.name}", size=9)
+            draw_people(
+                axes,
+                key.pixels,
+                moment.people.boxes if moment else np.empty((0, 4)),
+                moment.actions if moment else (),
+            )
