@@ -102,7 +102,9 @@ def main(bundle: Path, folder: Path) -> None:
                     )
                     for make in makers
                 ]
-                rows.append((sequence.name, name, f"{rate:.1f}", *map(percent, scores)))
+                rows.append(
+                    (sequence.name, name, f"{rate:.1f}", *(percent(float(s)) for s in scores))
+                )
     print_table(("Sequence", "People found", "Recall", "Precision"), recalls)
     print_table(
         ("IDF1", "Detections", "Rate", "groupact", "ByteTrack", "ByteTrack, our thresholds"), rows

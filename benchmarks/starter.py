@@ -1,6 +1,8 @@
 """The figures of the starter's model card.
 
-python benchmarks/starter.py FIGHT_DATA [CALM_VIDEO...]. The videos go through the stored model.
+python benchmarks/starter.py FIGHT_DATA [CALM_VIDEO...] [--retrain]
+
+The calm videos go through the stored model, whose weights --retrain replaces first.
 """
 
 from pathlib import Path
@@ -19,7 +21,7 @@ from groupact.train.data.layouts import read_dataset
 from groupact.train.data.moments import with_moments
 from groupact.train.experiments import bootstrap, cross_validate
 from groupact.train.recipe import load_recipe
-from groupact.train.starter import ACTIVITIES
+from groupact.train.starter import ACTIVITIES, retrain_starter, with_streets
 
 FIGHT = ACTIVITIES.index("fight")
 
@@ -36,13 +38,19 @@ def alarms(clip: Clip, scores: np.ndarray) -> int:
 
 
 def main(
-    data: Path, calm: Annotated[list[Path] | None, typer.Argument()] = None, repeats: int = 5
+    data: Path,
+    calm: Annotated[list[Path] | None, typer.Argument()] = None,
+    repeats: int = 5,
+    retrain: bool = False,
 ) -> None:
     recipe = load_recipe("starter")
-    clips = with_moments(
-        read_dataset(data).checked(), recipe.key_frames, detecting(recipe.detector)
+    real = read_dataset(data).checked()
+    clips = with_moments(with_streets(real), recipe.key_frames, detecting(recipe.detector))
+    if retrain:
+        retrain_starter(clips)
+    outcome = cross_validate(clips, recipe, folds=5, repeats=repeats).among(
+        clips.clips[: len(real.clips)]
     )
-    outcome = cross_validate(clips, recipe, folds=5, repeats=repeats)
     # With nobody found there is no alarm, which is right for a calm clip and wrong for a fight.
     right = ((outcome.answers("fused") == FIGHT) == (outcome.truth == FIGHT)).mean(axis=0)
     print(
@@ -56,8 +64,10 @@ def main(
     is_calm = outcome.truth != FIGHT
     counts = [
         sum(
-            alarms(*pair) * wanted
-            for *pair, wanted in zip(outcome.clips, np.split(scores, ends), is_calm, strict=True)
+            alarms(clip, rows) * wanted
+            for clip, rows, wanted in zip(
+                outcome.clips, np.split(scores, ends), is_calm, strict=True
+            )
         )
         for scores in outcome.scores["fused"]
     ]

@@ -32,7 +32,7 @@ def sample_windows(data: Path, settings: InputSettings, count: int) -> Iterator[
 def _clips_in(data: Path) -> list[Clip]:
     is_video = data.is_file() and data.suffix.lower() not in TABLE_SUFFIXES
     paths = [data] if is_video else []
-    if data.is_dir() and not table_in(data):  # footage with no labels
+    if data.is_dir() and not table_in(data) and not any(p.is_dir() for p in data.iterdir()):
         paths = [p for p in sorted(data.iterdir()) if p.suffix.lower() in SUFFIXES] or (
             [data] if list_images(data) else []
         )

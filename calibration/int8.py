@@ -5,7 +5,7 @@ import onnx
 from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 
-from ..export.graphs import descendants
+from ..export.graphs import ancestors, descendants
 from .ranges import Ranges
 
 # Operators that ONNX Runtime runs on integers, or that only move them.
@@ -37,8 +37,10 @@ def _quantise(
     options: dict[str, object],
 ) -> onnx.ModelProto:
     model = onnx.shape_inference.infer_shapes(source)
-    convolved = descendants(model, {n.output[0] for n in model.graph.node if n.op_type == "Conv"})
-    normalisation = [node.name for node in model.graph.node if node.output[0] not in convolved]
+    # What comes before the first convolution or after the last, such as a transformer, stays float.
+    convolved = {node.output[0] for node in model.graph.node if node.op_type == "Conv"}
+    between = descendants(model, convolved) & ancestors(model, convolved)
+    outside = [node.name for node in model.graph.node if between.isdisjoint(node.output)]
     extremes = {name: tuple(np.array(v, np.float32) for v in pair) for name, pair in ranges.items()}
     onnx.helper.set_model_props(model, {"onnx.infer": "onnxruntime.quant"})  # shapes are known
     quantiser = QDQQuantizer(
@@ -49,7 +51,7 @@ def _quantise(
         activation_qType=activations,
         tensors_range=TensorsData(CalibrationMethod.MinMax, extremes),
         nodes_to_quantize=[],
-        nodes_to_exclude=normalisation,
+        nodes_to_exclude=outside,
         op_types_to_quantize=operators,
         extra_options=options,
     )

@@ -1,5 +1,6 @@
 """The entry point. Commands import their work late, so that help and typos answer at once."""
 
+import io
 import logging
 import sys
 
@@ -41,6 +42,8 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("groupact")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

@@ -63,7 +63,8 @@ def run(
     from ..runtime import Recognizer
     from ..runtime.sources import open_sources
 
-    open_sources(sources, fps)  # a typo should show before a model is loaded, or even downloaded
+    # Opened here too, so that a typo shows before a model is loaded, or even downloaded.
+    is_live = all(source.is_live for source in open_sources(sources, fps))
     recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)
     chosen = recognizer.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
@@ -79,7 +80,7 @@ def run(
         progress=True,
     )
     started, count, skipped = time.perf_counter(), 0, 0
-    with _ending_on_signal(recognizer.stop):
+    with _ending_on_signal(recognizer.stop, is_live):
         for decision in decisions:
             count, skipped = count + 1, skipped + decision.skipped
             if output is None:
@@ -89,7 +90,7 @@ def run(
 
 
 @contextmanager
-def _ending_on_signal(stop: Callable[[], None]) -> Iterator[None]:
+def _ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]:
     """Ctrl-C and SIGTERM finish the outputs, then leave without waiting for the stages."""
     received = []
 
@@ -106,4 +107,4 @@ def _ending_on_signal(stop: Callable[[], None]) -> Iterator[None]:
 
         console.show_cursor()
         sys.stderr.flush()
-        os._exit(0)
+        os._exit(0 if is_live else 128 + received[0])  # a recording was left unfinished

@@ -63,9 +63,8 @@ def evaluate(
 
     clips = scoring.only(read_dataset(data).checked(), split.value)
     stream, spec, detector = open_for_scoring(model, backend, precision)
-    report = {"split": split.value} | scoring.evaluate(
-        stream, spec, with_moments(clips, key_frames, detector)
-    )
+    report = scoring.evaluate(stream, spec, with_moments(clips, key_frames, detector))
+    report["split"] = split.value
     if as_json:
         print(json.dumps(report))
     else:

@@ -77,7 +77,11 @@ def draft_bundle(destination: Path) -> Iterator[BundleDraft]:
         folder.mkdir()
         yield BundleDraft(folder)
         new = read_manifest(folder).checksums
-        destination.mkdir(exist_ok=True)
+        if not destination.exists():
+            for name in {path.name for path in folder.iterdir()} - {*new, MANIFEST}:
+                (folder / name).unlink()
+            folder.rename(destination)
+            return
         for name in (*new, MANIFEST):
             (folder / name).replace(destination / name)
         for name in old - new.keys():

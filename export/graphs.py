@@ -57,3 +57,12 @@ def descendants(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
         if reached.intersection(node.input):
             reached.update(node.output)
     return reached
+
+
+def ancestors(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
+    """`tensors`, and every tensor that one of them is computed from."""
+    reached = set(tensors)
+    for node in reversed(model.graph.node):
+        if reached.intersection(node.output):
+            reached.update(node.input)
+    return reached

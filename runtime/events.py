@@ -33,8 +33,8 @@ class EventTracker:
         elapsed = decision.time - self._last.time if self._last else math.inf
         self._last = decision
         memory = math.exp(-elapsed / SMOOTHING_SECONDS)
-        scores = {None: float(decision.activity is None), **decision.scores}
-        self._smoothed = {k: v + memory * (self._smoothed.get(k, 0) - v) for k, v in scores.items()}
+        scores = [(None, float(decision.activity is None)), *decision.scores.items()]
+        self._smoothed = {k: v + memory * (self._smoothed.get(k, 0) - v) for k, v in scores}
         leader = max(self._smoothed, key=self._smoothed.__getitem__)
         current = self._current
         if leader == (current.activity if current else None):

@@ -91,6 +91,7 @@ class Recognizer:
             raise GroupactError(
                 "A boxes file or an annotated video belongs to one source. Run each apart."
             )
+        self._runners.add(runner := Runner(opened))  # first, so that an early stop is not lost
         with ExitStack() as stack:
             sinks = open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
             video = None
@@ -111,10 +112,9 @@ class Recognizer:
                     frames = track(frames, "Recognising", source.length)
                 return self._pipeline(source.name).run(frames, crew)
 
-            self._runners.add(runner := Runner(opened, start, sinks))
             if boxes is None:
                 self._detector()
-            yield from runner.decisions()
+            yield from runner.decisions(start, sinks)
 
     def stop(self) -> None:
         """End the runs in progress as if their sources had ended. Safe in a signal handler."""

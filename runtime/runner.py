@@ -26,8 +26,9 @@ class Ending(NamedTuple):
 
 
 class Runner:
-    def __init__(self, sources: Sequence[Source], start: Starter, sinks: Sequence[Sink]) -> None:
-        self._sources, self._start, self._sinks = sources, start, sinks
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self._sinks: Sequence[Sink] = ()
         self._results: Channel[Answer | Ending] = Channel(1)
         self._crews: dict[str, Crew] = {}
         self._events = {source.name: EventTracker() for source in sources}
@@ -36,16 +37,17 @@ class Runner:
     def stop(self) -> None:
         self._results.cancel()
 
-    def decisions(self) -> Generator[Decision, None, None]:
+    def decisions(self, start: Starter, sinks: Sequence[Sink]) -> Generator[Decision, None, None]:
         """A source that fails does not stop the others. Its error is raised when they are done."""
+        self._sinks = sinks
         recordings = deque(source for source in self._sources if not source.is_live)
         failures: list[GroupactError] = []
         try:
             for source in self._sources:
                 if source.is_live:
-                    self._launch(source)
+                    self._launch(source, start)
             if recordings:
-                self._launch(recordings.popleft())
+                self._launch(recordings.popleft(), start)
             with suppress(Cancelled):
                 while self._crews:
                     result = next(self._results)
@@ -55,7 +57,7 @@ class Runner:
                         continue
                     failures += self._end(result)
                     if recordings and not result.source.is_live:
-                        self._launch(recordings.popleft())
+                        self._launch(recordings.popleft(), start)
         finally:
             self._wind_down()
         if len(failures) > 1:
@@ -63,9 +65,9 @@ class Runner:
         if failures:
             raise failures[0]
 
-    def _launch(self, source: Source) -> None:
+    def _launch(self, source: Source, start: Starter) -> None:
         crew = self._crews[source.name] = Crew()
-        answers = self._start(source, crew)
+        answers = start(source, crew)
 
         def forward() -> None:
             for answer in answers:

@@ -10,6 +10,8 @@ from pathlib import Path
 from .errors import GroupactError
 
 HEADER_WITHIN = 30  # lines
+REMARK = re.compile(r"```|#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #DIV/0!
+Row = tuple[int, list[str]]
 
 
 def read_text(path: Path) -> str:
@@ -21,12 +23,13 @@ def read_text(path: Path) -> str:
         raise GroupactError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Line numbers and fields of a table, without empty rows, comments or empty outer cells."""
+def read_rows(path: Path) -> list[Row]:
+    """Line numbers and fields of a table, without empty rows, remarks or empty outer columns."""
+    rows, separators = [], set()
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.strip()
+        line = line.strip(" ")
         # A comma comes last because it may be the decimal mark beside any of the others.
-        separator = next((mark for mark in "\t;|," if mark in line), " ")
+        separator = next((mark for mark in "\t;|," if mark in line.rstrip()), " ")
         if separator == "," and re.fullmatch(r"\S*[^,\s]( +[^,\s]\S*){3,}", line):
             separator = " "
         try:
@@ -36,9 +39,32 @@ def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
                 f"{path}, line {number}: {error}. Is this the right file?"
             ) from error
         fields = [cell.strip() for cell in cells]
-        filled = [position for position, field in enumerate(fields) if field]
-        if filled and not fields[filled[0]].startswith("#"):
-            yield number, fields[filled[0] : filled[-1] + 1]
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields and not REMARK.match(next(filter(None, fields))):
+            rows.append((number, fields))
+            separators.add(separator)
+    while rows and not any(fields[0] for _, fields in rows):
+        rows = [(number, fields[1:]) for number, fields in rows]
+    return _with_plain_numbers(path, rows) if separators & {*";\t|"} else rows
+
+
+def _with_plain_numbers(path: Path, rows: list[Row]) -> list[Row]:
+    """Spreadsheets write 1,282 or 1.282 for a thousand or for one. The other cells say which."""
+    cells = {cell for _, fields in rows for cell in fields if "," in cell or "." in cell}
+    doubtful = {c for c in cells if re.fullmatch(r"-?[1-9](\d{0,2},|\.)\d{3}", c) and c != "1.000"}
+    marks = {
+        m[1] for c in cells - doubtful - {"1.000"} if (m := re.fullmatch(r"-?\d+([.,])\d+", c))
+    }
+    for number, fields in rows if doubtful else ():
+        for position, cell in enumerate(fields):
+            if cell in doubtful and marks != {cell[-4]}:
+                raise GroupactError(
+                    f"{path}, line {number}: {cell!r} could be a fraction or thousands. "
+                    "Save numbers without a thousands mark, and fractions with two or four places."
+                )
+            fields[position] = cell.replace(",", ".") if cell in doubtful else cell
+    return rows
 
 
 def read_table(
@@ -61,11 +87,12 @@ def read_table(
             f"{path}: has no header row that names {' and '.join(required)}. Add one."
         )
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
             number, filled = above + reader.line_num, [cell for cell in cells if cell]
-            is_remark = len(filled) == 1 and filled[0].startswith("#")
+            is_remark = len(filled) == 1 and REMARK.match(filled[0])
             if not filled or is_remark or find_columns(cells, columns) == positions:
                 continue
             if any(cells[len(header) :]):
@@ -74,14 +101,13 @@ def read_table(
                     f"Put quotes around those that hold {separator!r}."
                 )
             cells += [""] * len(header)
-            yield (
-                number,
-                {name: cells[positions[name]] if name in positions else "" for name in columns},
-            )
+            rows.append((number, [cells[positions[n]] if n in positions else "" for n in columns]))
     except csv.Error as error:
         raise GroupactError(
             f"{path}, line {above + reader.line_num}: {error}. Check its quotes."
         ) from error
+    for number, cells in rows if separator == "," else _with_plain_numbers(path, rows):
+        yield number, dict(zip(columns, cells, strict=True))
 
 
 def find_columns(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:

@@ -19,14 +19,12 @@ class View(NamedTuple):
     pan: tuple[float, float] = (0.0, 0.0)  # added to flow, in pixels
 
     @classmethod
-    def random(cls, settings: AugmentSettings, activity: str, mirror: bool, random: np.random.Generator) -> "View":
+    def random(cls, settings: AugmentSettings, mirror: bool, random: np.random.Generator) -> "View":
         def factor(most: float) -> float:
             return float(most ** random.uniform(-1, 1))
 
         anchor, pan = random.uniform(size=2), random.normal(0, settings.pan, 2)
         zoom, gain, speed = map(factor, (settings.zoom, settings.brightness, settings.speed))
-        if (most := settings.amplification(activity)) > 1:
-            zoom, speed = zoom * most ** random.uniform(0, 0.4), speed * most ** random.uniform()
         return cls(mirror, zoom, (anchor[0], anchor[1]), gain, speed, (pan[0], pan[1]))
 
 

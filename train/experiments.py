@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,6 +46,12 @@ class Outcome:
     def answers(self, column: str) -> np.ndarray:
         """`[repeats, clips]`."""
         return np.stack([clip_answers(scores, self.clips) for scores in self.scores[column]])
+
+    def among(self, wanted: Collection[Clip]) -> "Outcome":
+        kept = np.array([clip in wanted for clip in self.clips])
+        rows = np.repeat(kept, [len(clip.moments or ()) for clip in self.clips])
+        scores = {column: [one[rows] for one in runs] for column, runs in self.scores.items()}
+        return Outcome([clip for clip in self.clips if clip in wanted], self.truth[kept], scores)
 
     def accuracy(self, column: str, baseline: "Outcome | None" = None) -> Estimate:
         """Balanced accuracy, or its paired difference from a baseline on the same folds."""

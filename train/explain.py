@@ -41,7 +41,7 @@ def explain(model: Model, name: BranchName, clip: Clip, path: Path) -> None:
         heard = graphs.visual[0].mean(dim=1).T if graphs.visual is not None else None
         heard = graphs.intra[0].mean(dim=1) if heard is None and graphs.intra is not None else heard
         if heard is not None:
-            shades = {
+            shades: dict = {
                 "cmap": "inferno",
                 "alpha": 0.5,
                 "vmin": float(heard.min()),

@@ -47,7 +47,7 @@ class Features(Dataset):
             spec.input,
             spec.branches[name],
             spec.head.parts,
-            augment.model_dump(exclude={"dropout", "amplify"}),
+            augment.model_dump(exclude={"dropout"}),
         )
         self._version = digest(safetensors.torch.save(state), name, repr(settings))
         self._views: list[list[Sample]] = []
@@ -96,8 +96,7 @@ class Features(Dataset):
         people = (
             part for m in clip.moments or () for part in (str(m.key), m.people.boxes.tobytes())
         )
-        most = self._augment.amplification(clip.activity)
-        key = digest(self._version, identity(clip.source), *people, *([str(most)] if most > 1 else []))
+        key = digest(self._version, identity(clip.source), *people)
         folder = cache_folder("features") / key[:2]
         if content := recall(folder, key, "safetensors"):
             return safetensors.torch.load(content)
@@ -121,7 +120,7 @@ class Features(Dataset):
                 [zlib.crc32(repr(clip.source.name).encode()), moment.key]
             )
             views = [
-                View.random(self._augment, clip.activity, self._is_mirrored(v), random)
+                View.random(self._augment, self._is_mirrored(v), random)
                 for v in range(1, self._augment.views)
             ]
             parts, boxes = [], []

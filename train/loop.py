@@ -13,7 +13,7 @@ from ..runtime.errors import GroupactError
 from ..runtime.progress import track
 from ..runtime.settings import BranchName
 from .checkpoint import CHECKPOINT, Model, save_checkpoint
-from .data.clips import Clip, Dataset, class_of
+from .data.clips import Clip, Dataset
 from .devices import best_device, rank
 from .features import Features
 from .fitting import Fitting
@@ -29,8 +29,6 @@ def start_model(data: Dataset, recipe: Recipe) -> Model:
     """Pretrained backbones under new heads."""
     if len(data.activities) < 2:
         raise GroupactError(f"{data.root}: has only one activity. Add clips of another.")
-    for activity in recipe.augment.amplify:
-        class_of(activity, data.activities, f"Recipe {recipe.name}, augment.amplify")
     model = Model.random(recipe.spec(data.activities, data.actions, trained=True), recipe.seed)
     for name, branch in model.branches.items():
         load_pretrained(branch.backbone, name, recipe.branch(name))

@@ -1,7 +1,7 @@
 """Recipes: a model's settings and how to train it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import tomli
 from pydantic import Field, ValidationError, model_validator
@@ -19,7 +19,6 @@ from ..runtime.settings import (
     explain,
 )
 from ..runtime.text import read_text
-from .data.clips import label_key
 
 BUILT_IN = Path(__file__).parent / "recipes"
 WEIGHT_SOURCES = ("hub", "random")
@@ -45,11 +44,6 @@ class AugmentSettings(Settings):
     pan: float = Field(default=0.0, ge=0)  # pixels a frame added to flow, as a standard deviation
     views: int = Field(default=2, ge=1, le=64)  # cached for a frozen backbone; the first is plain
     dropout: float = Field(default=0.0, ge=0, lt=1)  # of a frozen backbone's channels
-    # Activities that stay themselves however fast or near, such as calm, and by how many times.
-    amplify: dict[str, Annotated[float, Field(ge=1)]] = {}
-
-    def amplification(self, activity: str) -> float:
-        return next((v for k, v in self.amplify.items() if label_key(k) == label_key(activity)), 1)
 
 
 class Recipe(Settings):

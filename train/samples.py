@@ -111,7 +111,7 @@ class Samples(Dataset):
         choices = [moment, *self._nearby[index]]
         sample = self._load(clip, choices[random.integers(len(choices))])
         mirrored = self._augment.flip and random.random() < 0.5 and self._mirror.labels(*sample[3:])
-        view = View.random(self._augment, clip.activity, bool(mirrored), random)
+        view = View.random(self._augment, bool(mirrored), random)
         return Sample(*apply_view(view, *sample[:3]), sample.mask, *(mirrored or sample[3:]))
 
     def _within_window(self, clip: Clip, moment: Moment) -> list[Moment]:

@@ -140,6 +140,7 @@ def frame_rate(container: InputContainer) -> float:
 def decode_whole(container: InputContainer, name: str) -> Iterator[av.VideoFrame]:
     """Every picture of a recording, and then an error if it was not all there."""
     stream = container.streams.video[0]
+    stream.thread_type = "AUTO"
     packets = pictures = 0
     end = 0.0  # of any stream, as the stated length covers the sound too
     try:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -108,7 +109,9 @@ class Problems(list[str]):
 
 def label_key(label: str) -> str:
     """What two spellings of one label have in common."""
-    return re.sub(r"[\s_-]+", "_", label.strip().casefold())
+    return re.sub(
+        r"[\s_-]+", "_", unicodedata.normalize("NFKC", label).strip().rstrip(".").casefold()
+    )
 
 
 def distinct_labels(labels: Iterable[str | None]) -> tuple[str, ...]:

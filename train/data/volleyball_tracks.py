@@ -81,7 +81,7 @@ class Tracks:
 
 
 def _read_text(path: Path) -> dict[int, tuple[np.ndarray, tuple]]:
-    rows = defaultdict(list)
+    rows: dict[int, list[tuple[np.ndarray, str]]] = defaultdict(list)
     for line, fields in read_rows(path):
         if not rows and is_heading(fields):
             continue
