@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,13 @@ from .compiler import compile_kernels
 from .device import Argument, Buffer, Device, Queue, pack
 
 NON_BLOCKING = 1  # a stream that does not wait for the default one
+
+
+Owner = TypeVar("Owner")
+
+
+class _Owner:
+    """What a buffer and its views hold on to."""
 
 
 @cache
@@ -61,10 +68,21 @@ class CudaDevice(Device):
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Buffer:
         memory = self.driver.mem_alloc(max(math.prod(shape), 1) * np.dtype(dtype).itemsize)
-        return Buffer(int(memory), tuple(shape), np.dtype(dtype), memory)
+        return Buffer(int(memory), tuple(shape), np.dtype(dtype), self._owning(_Owner(), memory))
 
     def pinned(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-        return self.driver.pagelocked_empty(tuple(shape), np.dtype(dtype))
+        array = self.driver.pagelocked_empty(tuple(shape), np.dtype(dtype))
+        return self._owning(array, array.base)
+
+    def _owning(self, owner: Owner, memory: Any) -> Owner:
+        """Free `memory` with `owner`. Left to itself, PyCUDA leaks what another thread drops."""
+
+        def release() -> None:
+            with self.active():
+                memory.free()
+
+        weakref.finalize(owner, release).atexit = False
+        return owner
 
     def queue(self) -> Queue:
         return self.driver.Stream(NON_BLOCKING)
@@ -110,7 +128,8 @@ class CudaDevice(Device):
         stream = api.CUstream(queue.handle)
         enqueue()  # libraries and kernels load on first use, which a capture does not allow
         self.finish(queue)
-        mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        # Relaxed, since garbage collection may free memory at any moment.
+        mode = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         _checked(api.cuStreamBeginCapture(stream, mode))
         try:
             enqueue()
