@@ -16,9 +16,10 @@ class RangeRecorder:
         model = onnx.shape_inference.infer_shapes(graph)
         self._outputs = len(model.graph.output)
         values = (*model.graph.input, *model.graph.value_info, *model.graph.output)
-        constants = {tensor.name for tensor in model.graph.initializer}
+        computed = {name for node in model.graph.node for name in node.output}
+        computed |= {value.name for value in model.graph.input}
         floats = {v.name for v in values if v.type.tensor_type.elem_type == TensorProto.FLOAT}
-        self._names = sorted(floats - constants)
+        self._names = sorted(floats & computed)
         for name in self._names:
             for reduction in ("ReduceMin", "ReduceMax"):
                 extreme = f"{name}.{reduction}"
