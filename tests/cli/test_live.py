@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -81,9 +82,8 @@ def test_a_model_that_is_too_slow_skips_decisions_and_stays_current(
         )
     assert "401" in said
     assert sum(one.skipped for one in decisions) > 14
-    assert [8 * (one.skipped + 1) for one in decisions[1:]] == np.diff(
-        [one.frame for one in decisions]
-    ).tolist()
+    hops = np.diff([one.time for one in decisions]) / 0.32
+    assert [one.skipped + 1 for one in decisions[1:]] == hops.round().tolist()
     # Unchecked, the lag would be eight turns by now.
     turn = np.median(np.diff([one.time + one.latency for one in decisions]))
     assert max(one.latency for one in decisions[-5:]) < 4 * turn
@@ -98,13 +98,15 @@ def test_a_broker_outage_stops_nothing_and_loses_no_event(detecting_bundle, scen
     @contextmanager
     def broker_up():
         with running("mosquitto", "-p", broker, port=broker):
-            client = Client(CallbackAPIVersion.VERSION2)
+            client, subscribed = Client(CallbackAPIVersion.VERSION2), threading.Event()
             client.on_message = lambda _c, _u, message: heard.append(
                 (message.topic, json.loads(message.payload))
             )
             client.connect("127.0.0.1", broker)
             client.subscribe("hall/#", qos=1)
+            client.on_subscribe = lambda *_: subscribed.set()
             client.loop_start()
+            assert subscribed.wait(30)
             yield
             client.disconnect()
             client.loop_stop()
@@ -124,7 +126,9 @@ def test_a_broker_outage_stops_nothing_and_loses_no_event(detecting_bundle, scen
     ):
         run.wait_for(12)
         outage_ended = run.records[-1]["time"]
+        run.process.send_signal(signal.SIGSTOP)  # or it could publish before anyone has subscribed
         with broker_up():
+            run.process.send_signal(signal.SIGCONT)
             wait_until(lambda: started() and any(topic == "hall/decisions" for topic, _ in heard))
         run.wait_for(6)
         said = run.end(signal.SIGINT)
