@@ -9,7 +9,6 @@ import safetensors.numpy
 
 from .errors import GroupactError
 from .manifest import REMEDY, Form, Variant, read_manifest
-from .settings import BranchName
 
 
 class Bundle:
@@ -32,11 +31,10 @@ class Bundle:
     def graph(self, form: Form, network: str) -> bytes:
         return self.read(self.variant(form).graphs[network])
 
-    def check_input(self, branch: BranchName, shape: Sequence[int], slots: int) -> None:
+    def check_fit(self, network: str, takes: Sequence[int], given: Sequence[int] | None) -> None:
         """Refuse a manifest whose geometry is not the one that its graphs were exported with."""
-        settings = self.spec.input
-        if (tuple(shape[1:]), slots) != (settings.shape(branch), settings.actors):
-            raise GroupactError(f"{self.folder}: its manifest does not fit its graphs. {REMEDY}")
+        if given is None or tuple(takes) != tuple(given):
+            raise GroupactError(f"{self.folder}: its manifest does not fit {network}. {REMEDY}")
 
     def tensors(self, name: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self.read(name))

@@ -40,9 +40,10 @@ class OnnxRuntimeCpu:
             for branch in bundle.spec.branches
         }
         for branch, (backbone, head) in self._sessions.items():
-            bundle.check_input(
-                branch, backbone.get_inputs()[0].shape, head.get_inputs()[-1].shape[1]
-            )
+            frames, mask = backbone.get_inputs()[0], head.get_inputs()[-1]
+            settings = bundle.spec.input
+            bundle.check_fit(f"{branch}.backbone", frames.shape, (1, *settings.shape(branch)))
+            bundle.check_fit(f"{branch}.head", mask.shape, (1, settings.actors))
 
     def open_stream(self) -> HostStream:
         return HostStream(self, self._bundle.spec)

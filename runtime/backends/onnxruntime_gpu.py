@@ -8,7 +8,7 @@ import numpy as np
 from ..bundle import Bundle
 from ..errors import GroupactError, require
 from ..gpu.device import Buffer, Device, Queue
-from ..manifest import REMEDY, Form
+from ..manifest import Form
 
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 
@@ -37,10 +37,7 @@ class BoundSession:
         binding = session.io_binding()
         for value in session.get_inputs():
             buffer = inputs[value.name]
-            if tuple(value.shape) != buffer.shape:
-                raise GroupactError(
-                    f"{bundle.folder}: its manifest does not fit {network}. {REMEDY}"
-                )
+            bundle.check_fit(network, value.shape, buffer.shape)
             binding.bind_input(
                 value.name, device.kind, 0, buffer.dtype.type, buffer.shape, buffer.pointer
             )

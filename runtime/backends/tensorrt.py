@@ -7,7 +7,7 @@ from ..engines.builder import load_tensorrt
 from ..engines.store import load_engine
 from ..errors import GroupactError
 from ..gpu.device import Buffer, Device, Queue
-from ..manifest import REMEDY, Form
+from ..manifest import Form
 
 
 class TensorRtNetwork:
@@ -32,10 +32,8 @@ class TensorRtNetwork:
             shape = tuple(engine.get_tensor_shape(name))
             if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT:
                 self.outputs[name] = device.empty(shape, trt.nptype(engine.get_tensor_dtype(name)))
-            elif name not in inputs or inputs[name].shape != shape:
-                raise GroupactError(
-                    f"{bundle.folder}: its manifest does not fit {network}. {REMEDY}"
-                )
+            else:
+                bundle.check_fit(network, shape, inputs[name].shape if name in inputs else None)
             self._context.set_tensor_address(name, {**inputs, **self.outputs}[name].pointer)
 
         def execute() -> None:
