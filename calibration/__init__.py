@@ -1,1 +1,1 @@
-"""FP16 and INT8 graphs, fitted to real clips."""
+"""FP16 and INT8 graphs, fitted to real clips, and the gate that judges them."""

@@ -1,88 +1,166 @@
-"""Adding calibrated graphs to a bundle."""
+"""Adding calibrated graphs to a bundle, each with the gate's verdict on it."""
 
+import logging
+import math
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 
 from ..export.bundle_writer import draft_bundle
 from ..export.half import LARGEST_HALF, to_half
-from ..runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu, run_graphs
+from ..runtime.backends.on_host import HostBackend
+from ..runtime.backends.onnxruntime_cpu import onnxruntime_cpu
+from ..runtime.backends.sessions import CpuSession
 from ..runtime.bundle import Bundle
-from ..runtime.inputs import HostInputs
-from ..runtime.manifest import Form, Variant
-from ..runtime.probe import probe_slots, run_detector_probe, run_probe
+from ..runtime.errors import GroupactError
+from ..runtime.manifest import Form, Variant, Verdict
+from ..runtime.probe import run_helper_probes, run_probe
 from ..runtime.progress import track
-from ..runtime.resize import resize
-from .footage import sample_windows
-from .int8 import to_signed, to_unsigned
-from .ranges import RangeRecorder, Ranges
+from ..train.data.moments import finder_of
+from .footage import footage_for_gate, footage_for_ranges
+from .gate import Budget, Gate
+from .int8 import IntegerForm, to_integer
+from .plot import plot_sensitivity
+from .ranges import Method, Ranges
+from .recording import Recording, record
+from .sensitivity import layer_sensitivity
 
+log = logging.getLogger(__name__)
+
+PLOT = "sensitivity.png"
 FP16_HEADROOM = 8  # footage that was not sampled may go this much further
+KEPT_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)  # of the convolutions; beyond, INT8 gains little
+INTEGER_FORMS: tuple[IntegerForm, ...] = ("uint8", "int8")
+DEFAULT_BUDGET = Budget()
+Layer = tuple[str, str]  # a network, and a node in it
 
 
-def calibrate(bundle: Bundle, data: Path, windows: int = 64) -> Bundle:
-    """Measure activation ranges on `data`, and write the FP16 and INT8 graphs that fit them."""
-    manifest, plain = bundle.manifest, bundle.variant("fp32")
-    sources = {
-        name: onnx.load_from_string(bundle.read(file)) for name, file in plain.graphs.items()
-    }
-    ranges, seen = _record(bundle, sources, data, windows)
+class Fitted(NamedTuple):
+    graphs: dict[str, bytes]
+    kept: list[str]
+    verdict: Verdict
+
+
+def calibrate(
+    bundle: Bundle,
+    data: Path,
+    windows: int = 64,
+    *,
+    check_windows: int = 200,
+    method: Method = "percentile",
+    budget: Budget = DEFAULT_BUDGET,
+) -> Bundle:
+    """Fit FP16 and INT8 graphs to one part of `data`, and judge them on another."""
+    spec, plain = bundle.spec, bundle.variant("fp32")
+    graphs = {name: onnx.load_from_string(bundle.read(file)) for name, file in plain.graphs.items()}
+    reference = onnxruntime_cpu(bundle, "fp32")
+    finder = finder_of(bundle, reference)
+    recording = record(bundle, graphs, footage_for_ranges(data, spec, windows, finder), method)
+    if not recording.windows:
+        raise GroupactError(
+            f"{data}: the part that sets the ranges is blank, or shows nobody. "
+            "Calibrate on footage of people, from the cameras that the bundle will watch."
+        )
+    gate = Gate(footage_for_gate(data, spec, check_windows, finder), spec, reference, budget)
+    search = _Search(bundle, graphs, recording, gate)
+    fitted: dict[Form, Fitted] = {"fp16": search.half()}
+    fitted |= {form: search.integer(form) for form in INTEGER_FORMS}
     with draft_bundle(bundle.folder) as draft:
         draft.inherit(bundle)
-
-        def add(network: str, form: Form, model: onnx.ModelProto) -> str:
-            return draft.add(f"{network}.{form}", "onnx", model.SerializeToString())
-
-        half = {n: add(n, "fp16", to_half(m, _too_large(ranges[n]))) for n, m in sources.items()}
-        # A head is a small share of the work, so it stays in floating point.
-        graphs: dict[Form, dict[str, str]] = {
-            "fp16": half,
-            "int8": dict(half),
-            "uint8": dict(plain.graphs),
-        }
-        for network in track(
-            [name for name in sources if not name.endswith(".head")], "Quantising"
-        ):
-            graphs["int8"][network] = add(
-                network, "int8", to_signed(sources[network], ranges[network])
+        variants = dict(bundle.manifest.variants)
+        for form, (contents, kept, verdict) in fitted.items():
+            expected = plain.expected
+            if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
+                backend = _backend(bundle, form, contents)
+                answers = run_probe(backend, bundle) | run_helper_probes(backend, bundle)
+                expected = draft.add_tensors(f"expected.{form}", answers)
+            variants[form] = Variant(
+                graphs={
+                    name: draft.add(f"{name}.{form}", "onnx", one) for name, one in contents.items()
+                },
+                expected=expected,
+                calibration_windows=recording.windows,
+                kept=tuple(kept),
+                verdicts=(verdict,),
             )
-            graphs["uint8"][network] = add(
-                network, "uint8", to_unsigned(sources[network], ranges[network])
-            )
-        variants = manifest.variants | {
-            form: Variant(graphs=files, expected=plain.expected, calibration_windows=seen)
-            for form, files in graphs.items()
-        }
-        trial = draft.describe(bundle.spec, manifest.weights, manifest.probe, variants)
-        quantised: tuple[Form, ...] = ("int8", "uint8")
-        for form in quantised:
-            backend = OnnxRuntimeCpu(trial, "int8", form)
-            answers = run_probe(backend, trial)
-            if bundle.spec.detector:
-                probe = bundle.tensors(manifest.probe)
-                answers |= run_detector_probe(backend.open_detector(), probe, bundle.spec.detector)
-            expected = draft.add_tensors(f"expected.{form}", answers)
-            variants[form] = variants[form].model_copy(update={"expected": expected})
-        draft.describe(bundle.spec, manifest.weights, manifest.probe, variants)
+        draft.describe(variants=variants)
+    plot_sensitivity(
+        search.sensitivity, fitted["int8"].kept + fitted["uint8"].kept, bundle.folder / PLOT
+    )
     return Bundle(bundle.folder)
 
 
-def _record(
-    bundle: Bundle, sources: dict[str, onnx.ModelProto], data: Path, windows: int
-) -> tuple[dict[str, Ranges], int]:
-    spec = bundle.spec
-    recorders = {network: RangeRecorder(model) for network, model in sources.items()}
-    slots = probe_slots(bundle.tensors(bundle.manifest.probe))
-    inputs = HostInputs(spec.input, spec.branches)
-    seen = 0
-    for window in track(sample_windows(data, spec.input, windows), "Measuring ranges", windows):
-        for branch, frames in inputs.stage(window).items():
-            run_graphs(recorders[f"{branch}.backbone"], recorders[f"{branch}.head"], frames, slots)
-        if spec.detector:
-            picture = resize(window.key.pixels, spec.detector.height, spec.detector.width)
-            recorders["detector"].run(None, {"picture": picture[None]})
-        seen += 1
-    return {network: recorder.ranges() for network, recorder in recorders.items()}, seen
+def _backend(bundle: Bundle, form: Form, graphs: Mapping[str, bytes]) -> HostBackend:
+    precision = "int8" if form == "uint8" else form
+    return HostBackend(
+        "onnxruntime", lambda name: CpuSession(graphs[name]), bundle, precision, form
+    )
+
+
+class _Search:
+    """Finds the graphs of each form that keep the fewest layers at higher precision."""
+
+    def __init__(
+        self, bundle: Bundle, graphs: dict[str, onnx.ModelProto], recording: Recording, gate: Gate
+    ) -> None:
+        self._bundle, self._graphs, self._recording, self._gate = bundle, graphs, recording, gate
+        self._helpers = bundle.spec.helpers
+        self._own = [name for name in graphs if name not in self._helpers]
+        self.sensitivity = {
+            name: layer_sensitivity(graphs[name], recording.ranges[name], recording.feeds[name])
+            for name in track(self._own, "Measuring each layer")
+        }
+        self._halves = {
+            name: to_half(graph, _too_large(recording.extremes[name])).SerializeToString()
+            for name, graph in graphs.items()
+        }
+
+    def half(self) -> Fitted:
+        extremes = self._recording.extremes
+        kept = [
+            f"{name}/{tensor}" for name in extremes for tensor in sorted(_too_large(extremes[name]))
+        ]
+        verdict = self._gate.judge(_backend(self._bundle, "fp16", self._halves))
+        return self._with_helpers("fp16", Fitted(self._halves, kept, verdict))
+
+    def integer(self, form: IntegerForm) -> Fitted:
+        trials = list(self._layers_to_keep())
+        for kept in trials:
+            graphs = {name: self._quantised(name, form, kept) for name in self._own}
+            verdict = self._gate.judge(
+                _backend(self._bundle, form, graphs), hasty=kept != trials[-1]
+            )
+            if verdict.outcome != "failed":
+                break
+            log.info("%s with %d layers kept in float: %s.", form, len(kept), verdict.reason)
+        graphs |= {name: self._quantised(name, form, ()) for name in self._helpers}
+        return self._with_helpers(form, Fitted(graphs, ["/".join(one) for one in kept], verdict))
+
+    def _layers_to_keep(self) -> Iterator[list[Layer]]:
+        layers = [(network, node) for network, nodes in self.sensitivity.items() for node in nodes]
+        layers.sort(key=lambda layer: -self.sensitivity[layer[0]][layer[1]])
+        for count in sorted({math.ceil(share * len(layers)) for share in KEPT_SHARES}):
+            yield layers[:count]
+
+    def _quantised(self, name: str, form: IntegerForm, kept: Collection[Layer]) -> bytes:
+        nodes = {node for network, node in kept if network == name}
+        return to_integer(
+            self._graphs[name], form, self._recording.ranges[name], nodes
+        ).SerializeToString()
+
+    def _with_helpers(self, form: Form, fitted: Fitted) -> Fitted:
+        """A detector or segmenter that disagrees with FP32 is kept whole at higher precision."""
+        graphs, kept = dict(fitted.graphs), list(fitted.kept)
+        for name in self._helpers:
+            plain = self._graphs[name].SerializeToString()
+            for higher in (self._halves[name], plain) if form == "int8" else (plain,):
+                if self._gate.helper_agrees(name, _backend(self._bundle, form, graphs)):
+                    break
+                graphs[name] = higher
+                kept += [name] if name not in kept else []
+        return Fitted(graphs, kept, fitted.verdict)
 
 
 def _too_large(ranges: Ranges) -> set[str]:

@@ -1,47 +1,120 @@
-"""The windows on which a bundle is calibrated."""
+"""Footage in two parts that share no frame: one sets the ranges, and the other judges them."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..runtime.errors import GroupactError
-from ..runtime.settings import InputSettings
+from ..runtime.people.actors import NOBODY, Slots
+from ..runtime.progress import track
+from ..runtime.settings import ModelSpec
+from ..runtime.sources import open_recording
 from ..runtime.sources.images import list_images
-from ..runtime.sources.video import SUFFIXES
-from ..runtime.windows import Window
-from ..train.data.clips import Clip
+from ..runtime.windows import DECISIONS_PER_SECOND, Window
+from ..train.data.clips import Clip, Moment, cast_in, label_key
 from ..train.data.layouts import TABLE_SUFFIXES, read_dataset, table_in
-from ..train.data.moments import frames_in_span, spread_keys
+from ..train.data.moments import Finder, frames_in_span, moments_of, spread_keys
+from ..train.data.own import recordings_in, with_sidecars
 
 Item = TypeVar("Item")
+PARTS = 4  # one sets the ranges
+STRETCH_SECONDS = 4.0  # a long video is read this much at a time
+BLANK = 2.0  # grey levels; a picture with a smaller standard deviation shows nothing
 
 
-def sample_windows(data: Path, settings: InputSettings, count: int) -> Iterator[Window]:
-    """Up to `count` windows, spread evenly over a data set, a video, or a folder of videos."""
-    clips = _spread(_clips_in(data), count)
-    for clip in clips:
-        keys = [moment.key for moment in clip.moments or ()] or spread_keys(
-            frames_in_span(clip), count // len(clips)
-        )
-        for key in keys:  # one at a time, so that a long video's frames are never held together
-            yield from clip.windows([key], settings)
+class Example(NamedTuple):
+    window: Window
+    slots: Slots
+    label: int | None
 
 
-def _clips_in(data: Path) -> list[Clip]:
-    is_video = data.is_file() and data.suffix.lower() not in TABLE_SUFFIXES
-    paths = [data] if is_video else []
+class Footage:
+    """It holds key frames and boxes. Pictures are decoded again on each pass."""
+
+    def __init__(self, clips: Sequence[Clip], spec: ModelSpec) -> None:
+        self._clips, self._spec = clips, spec
+
+    def __len__(self) -> int:
+        return sum(len(clip.moments or ()) for clip in self._clips)
+
+    def __iter__(self) -> Iterator[Example]:
+        """Blank pictures are left out, as every precision agrees on them."""
+        labels = {label_key(name): index for index, name in enumerate(self._spec.activities)}
+        for clip in self._clips:
+            for moment, window in clip.windows_of(self._spec.input):
+                if window.key.pixels[::4, ::4].std(axis=(0, 1)).max() >= BLANK:
+                    slots = cast_in(moment, window, self._spec.input).slots
+                    yield Example(window, slots, labels.get(label_key(clip.activity)))
+
+
+def footage_for_ranges(data: Path, spec: ModelSpec, count: int, finder: Finder | None) -> Footage:
+    return _sample(_divided(_clips_in(data, spec))[0], spec, count, finder)
+
+
+def footage_for_gate(data: Path, spec: ModelSpec, count: int, finder: Finder | None) -> Footage:
+    """Validation clips come first, since a model is surer of those that it was trained on."""
+    clips = _divided(_clips_in(data, spec))[1]
+    unseen = [clip for clip in clips if clip.split == "validation"][:count]
+    trained = _spread([clip for clip in clips if clip.split != "validation"], count - len(unseen))
+    return _sample([*unseen, *trained], spec, count, finder)
+
+
+def _clips_in(data: Path, spec: ModelSpec) -> list[Clip]:
+    paths = [data] if data.is_file() and data.suffix.lower() not in TABLE_SUFFIXES else []
     if data.is_dir() and not table_in(data) and not any(p.is_dir() for p in data.iterdir()):
-        paths = [p for p in sorted(data.iterdir()) if p.suffix.lower() in SUFFIXES] or (
-            [data] if list_images(data) else []
-        )
+        paths = list(recordings_in(data))
+        if images := set(list_images(data)):
+            paths = [path for path in paths if path not in images] or [data]
     if paths:
-        return [Clip(path, "", "train", str(path), str(path)) for path in paths]
+        return [with_sidecars(Clip(path, "", "train", str(path), str(path))) for path in paths]
     clips = read_dataset(data).checked().split("train", "validation")  # test clips stay unseen
     if not clips:
         raise GroupactError(f"{data}: has only test clips. Calibrate on training clips or video.")
     return clips
+
+
+def _divided(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """By source where there are enough, and otherwise by time."""
+    origins = sorted({clip.origin for clip in clips if clip.split == "train"})
+    if len(origins) >= PARTS:
+        chosen = set(origins[::PARTS])
+        return [c for c in clips if c.origin in chosen], [
+            c for c in clips if c.origin not in chosen
+        ]
+    pieces = [piece for clip in clips for piece in _stretches(clip, PARTS)]
+    return pieces[::PARTS], [piece for n, piece in enumerate(pieces) if n % PARTS]
+
+
+def _stretches(clip: Clip, least: int) -> list[Clip]:
+    if clip.moments is not None:
+        return [clip]
+    frames, times = frames_in_span(clip), open_recording(clip.source).times
+    count = max(least, math.ceil((times[frames[-1]] - times[frames[0]]) / STRETCH_SECONDS))
+    pieces = np.array_split(frames, min(count, len(frames)))
+    return [replace(clip, span=(times[piece[0]], times[piece[-1]])) for piece in pieces]
+
+
+def _sample(clips: Sequence[Clip], spec: ModelSpec, count: int, finder: Finder | None) -> Footage:
+    """Up to `count` key frames, spread evenly, and no closer than decisions are."""
+    chosen = _spread(
+        [piece for clip in _spread(clips, count) for piece in _stretches(clip, 1)], count
+    )
+    shares = np.diff(np.linspace(0, count, len(chosen) + 1).round().astype(int)).tolist()
+    sampled = []
+    for clip, share in track(list(zip(chosen, shares, strict=True)), "Finding people"):
+        if clip.moments is None:
+            seconds = clip.span[1] - clip.span[0]
+            share = min(share, max(round(seconds * DECISIONS_PER_SECOND), 1))
+        if finder or clip.boxes or clip.moments is not None:
+            moments = moments_of(clip, share, finder)
+        else:  # a backbone's ranges need no boxes
+            moments = tuple(Moment(key, NOBODY) for key in spread_keys(frames_in_span(clip), share))
+        sampled.append(replace(clip, moments=moments))
+    return Footage(sampled, spec)
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:

@@ -43,7 +43,7 @@ def demo(
         print("2/4 Exporting to ONNX", flush=True)
         bundle = export_bundle(model, out / "bundle")
         print("3/4 Calibrating FP16 and INT8", flush=True)
-        calibrate(bundle, clips)
+        calibrate(bundle, clips, 32, check_windows=100)
     print("4/4 Streaming a scene that the model has not seen", flush=True)
     scene, boxes, video = out / "scene.mp4", out / "scene.txt", out / "annotated.mp4"
     truth = synthetic.write_scene(scene, boxes, SCENE_ROUNDS, seed=1)

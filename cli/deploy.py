@@ -1,4 +1,4 @@
-"""`groupact export`, `groupact calibrate` and `groupact build`."""
+"""`groupact export` and `groupact build`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -44,19 +44,6 @@ def export(
     out = out or starter_folder()
     export_bundle(model.with_detector(detector) if detector else model, out)
     print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
-
-
-def calibrate(
-    bundle: BundleArgument,
-    data: Annotated[Path, Argument(help="Labelled clips, a video, or a folder of videos.")],
-    windows: Annotated[int, Option(min=1, help="How many windows to measure.")] = 64,
-) -> None:
-    """Fit FP16 and INT8 graphs to real footage."""
-    from ..calibration.calibrate import calibrate as fit
-    from ..runtime.bundle import Bundle
-
-    seen = fit(Bundle(bundle), data, windows).variant("int8").calibration_windows
-    print(f"Added FP16 and INT8 graphs to {bundle}, from {seen} windows.")
 
 
 def build(

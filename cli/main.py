@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..runtime.errors import GroupactError, missing_package
-from . import demo, deploy, diagnose, recognise, study, training
+from . import accuracy, demo, deploy, diagnose, recognise, study, training
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
@@ -25,7 +25,8 @@ for command in (
     study.ablate,
     training.explain,
     deploy.export,
-    deploy.calibrate,
+    accuracy.calibrate,
+    accuracy.verify,
     deploy.build,
     recognise.run,
     diagnose.doctor,

@@ -20,4 +20,8 @@ BackendOption = Annotated[
     str, Option(metavar="NAME", help="auto, tensorrt, torch, onnxruntime or cpu.")
 ]
 PrecisionOption = Annotated[str, Option(metavar="NAME", help="auto, fp32, fp16 or int8.")]
+HopOption = Annotated[
+    int | None,
+    Option(help="Frames between decisions, at the model's rate. [default: about 3 a second]"),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]

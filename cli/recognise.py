@@ -12,7 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import BackendOption, PrecisionOption
+from .options import BackendOption, HopOption, PrecisionOption
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +53,7 @@ def run(
     ] = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
-    hop: Annotated[
-        int | None,
-        Option(help="Frames between decisions, at the model's rate. [default: about 3 a second]"),
-    ] = None,
+    hop: HopOption = None,
     fps: Annotated[float, Option(help="The frame rate of a folder of images.")] = 25.0,
 ) -> None:
     """Recognise the group's activity, and write one JSON object for each decision."""

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -17,17 +18,20 @@ import safetensors.numpy
 from ..runtime.bundle import Bundle
 from ..runtime.errors import GroupactError
 from ..runtime.files import scratch_beside, sync
-from ..runtime.manifest import MANIFEST, Form, Manifest, Variant, files_of, read_manifest
-from ..runtime.settings import ModelSpec
+from ..runtime.manifest import MANIFEST, Manifest, files_of, read_manifest
 
 
 class BundleDraft:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._checksums: dict[str, str] = {}
+        self._fields: dict[str, Any] = {}
 
     def add(self, stem: str, suffix: str, content: bytes) -> str:
         checksum = hashlib.sha256(content).hexdigest()
+        for name, known in self._checksums.items():
+            if known == checksum and name.startswith(f"{stem.rpartition('.')[0]}."):
+                return name  # the same network in another form, left as it was
         name = f"{stem}.{checksum[:8]}.{suffix}"
         (self.folder / name).write_bytes(content)
         sync(self.folder / name)
@@ -40,6 +44,7 @@ class BundleDraft:
         return self.add(stem, "safetensors", safetensors.numpy.save(ordered))
 
     def inherit(self, bundle: Bundle) -> None:
+        self._fields = {k: v for k, v in bundle.manifest if k not in ("format", "checksums")}
         for name, checksum in bundle.manifest.checksums.items():
             try:
                 os.link(bundle.folder / name, self.folder / name)
@@ -47,16 +52,12 @@ class BundleDraft:
                 shutil.copyfile(bundle.folder / name, self.folder / name)
             self._checksums[name] = checksum
 
-    def describe(
-        self, model: ModelSpec, weights: str, probe: str, variants: dict[Form, Variant]
-    ) -> Bundle:
-        """Write the manifest. The draft can then be opened and tried like any bundle."""
-        checksums = {
-            name: self._checksums[name] for name in sorted(files_of(weights, probe, variants))
-        }
-        manifest = Manifest(
-            model=model, weights=weights, probe=probe, variants=variants, checksums=checksums
-        )
+    def describe(self, **changes: Any) -> Bundle:
+        """Set fields of the manifest and write it. The draft then opens like any bundle."""
+        fields = self._fields = self._fields | changes
+        files = files_of(fields["weights"], fields["probe"], fields["variants"])
+        checksums = {name: self._checksums[name] for name in sorted(files)}
+        manifest = Manifest(**fields, checksums=checksums)
         (self.folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
         sync(self.folder / MANIFEST)
         return Bundle(self.folder)

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from ..runtime.backends.detectors import CpuDetector
+from ..runtime.backends.sessions import CpuSession
 from ..runtime.cache import cache_folder, digest, recall, remember
 from ..runtime.errors import GroupactError
 from ..runtime.probe import relative_error
@@ -83,7 +84,11 @@ def detecting(settings: DetectorSettings | None) -> Detecting | None:
     version = repr(
         (settings.model, settings.height, settings.width, REVISION, [*map(identity, files)])
     )
-    return Detecting(settings, version, lambda: CpuDetector(detector_graph(settings)[0]))
+    return Detecting(settings, version, lambda: cpu_detector(*detector_graph(settings)))
+
+
+def cpu_detector(graph: bytes, settings: DetectorSettings) -> CpuDetector:
+    return CpuDetector(CpuSession(graph), settings)
 
 
 def _own_graph(path: Path) -> onnx.ModelProto:
@@ -141,7 +146,8 @@ def _from_transformers(settings: DetectorSettings) -> bytes:
     graph = _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
     with torch.no_grad():
         expected = [np.sort(values[0].numpy(), axis=0) for values in detector(picture)]
-    found = [np.sort(values, axis=0) for values in CpuDetector(graph).detect(Frame(0, 0, noise))]
+    detections = cpu_detector(graph, settings).detect(Frame(0, 0, noise))
+    found = [np.sort(values, axis=0) for values in detections]
     if max(map(relative_error, found, expected)) > TOLERANCE:
         raise GroupactError(
             f"{settings.model}: its ONNX form differs from PyTorch. Choose another detector."

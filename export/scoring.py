@@ -9,14 +9,14 @@ from ..runtime.errors import GroupactError
 from ..runtime.manifest import MANIFEST
 from ..runtime.settings import ModelSpec
 from ..train.checkpoint import load_checkpoint
-from ..train.data.moments import Detecting
+from ..train.data.moments import Finder, finder_of
 from ..train.evaluate import Eager
 from .detector import detecting
 
 
 def open_for_scoring(
     folder: Path, backend: str, precision: str
-) -> tuple[Stream, ModelSpec, Detecting | None]:
+) -> tuple[Stream, ModelSpec, Finder | None]:
     if not (folder / MANIFEST).exists():
         if (backend, precision) != ("auto", "auto"):
             raise GroupactError(
@@ -25,10 +25,5 @@ def open_for_scoring(
         model = load_checkpoint(folder)
         return Eager(model).open_stream(), model.spec, detecting(model.spec.detector)
     bundle = Bundle(folder)
-    chosen, finder = open_backend(bundle, backend, precision), None
-    if settings := bundle.spec.detector:
-        version = (
-            f"{bundle.variant(chosen.form).graphs['detector']} {chosen.name} {chosen.hardware}"
-        )
-        finder = Detecting(settings, version, chosen.open_detector)
-    return chosen.open_stream(), bundle.spec, finder
+    chosen = open_backend(bundle, backend, precision)
+    return chosen.open_stream(), bundle.spec, finder_of(bundle, chosen)

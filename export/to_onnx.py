@@ -9,20 +9,21 @@ import onnx
 import torch
 
 from groupact.export.bundle_writer import draft_bundle
-from groupact.export.detector import detector_graph
+from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
 from groupact.export.parity import check_parity, make_probe
 from groupact.models.branch import Branch
-from groupact.models.inference import inference_backbone, inference_head
-from groupact.runtime.backends.detectors import CpuDetector
-from groupact.runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu
+from groupact.models.inference import inference_head, inference_stages
+from groupact.runtime.backends.onnxruntime_cpu import onnxruntime_cpu
 from groupact.runtime.backends.protocol import BranchOutput
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.manifest import Form, Variant
 from groupact.runtime.people.actors import Slots
 from groupact.runtime.probe import probe_frames, probe_slots, run_detector_probe, summarise
 from groupact.runtime.progress import track
+from groupact.runtime.settings import BranchName
+from groupact.runtime.streaming import Stage, input_names, output_names, stage_networks
 from groupact.train.checkpoint import Model
 from groupact.train.evaluate import Eager
 
@@ -38,6 +39,7 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
     graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
     weights: dict[str, np.ndarray] = {}
     expected: dict[str, np.ndarray] = {}
+    stages: dict[BranchName, tuple[Stage, ...]] = {}
     eager, references = Eager(model, torch.device("cpu")), {}
     with draft_bundle(destination) as draft:
 
@@ -53,36 +55,47 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             expected |= summarise(name, references[name], slots)
             deployed = Branch(branch.backbone, inference_head(branch.head))
             weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}
-            for part, graph in _graphs(deployed, frames, slots, references[name]).items():
-                add(f"{name}.{part}", graph)
+            chain = _stage_graphs(deployed, frames)
+            stages[name] = tuple(stage for stage, _ in chain)
+            for network, (_, graph) in zip(stage_networks(name, len(chain)), chain, strict=True):
+                add(network, graph)
+            add(f"{name}.head", _head_graph(deployed, slots, references[name]))
         if detector and spec.detector:
             add("detector", onnx.load_from_string(detector))
-            expected |= run_detector_probe(CpuDetector(detector), probe, spec.detector)
+            expected |= run_detector_probe(
+                cpu_detector(detector, spec.detector), probe, spec.detector
+            )
         answers = draft.add_tensors("expected", expected)
         bundle = draft.describe(
-            spec,
-            draft.add_tensors("weights", weights),
-            draft.add_tensors("probe", probe),
-            {form: Variant(graphs=files, expected=answers) for form, files in graphs.items()},
+            model=spec,
+            weights=draft.add_tensors("weights", weights),
+            probe=draft.add_tensors("probe", probe),
+            stages=stages,
+            variants={
+                form: Variant(graphs=files, expected=answers) for form, files in graphs.items()
+            },
         )
-        backend = OnnxRuntimeCpu(bundle, "fp32")
+        backend = onnxruntime_cpu(bundle, "fp32")
         for name, reference in track(list(references.items()), "Checking against PyTorch"):
             check_parity(backend, name, probe_frames(probe, spec.input, name), slots, reference)
     return Bundle(destination)
 
 
-def _graphs(
-    branch: Branch, frames: np.ndarray, slots: Slots, example: BranchOutput
-) -> dict[str, onnx.ModelProto]:
-    window, boxes, mask = (torch.tensor(a)[None] for a in (frames, slots.boxes, slots.mask))
+def _stage_graphs(branch: Branch, frames: np.ndarray) -> list[tuple[Stage, onnx.ModelProto]]:
+    chain = []
+    for level, stage in enumerate(inference_stages(branch.backbone, torch.tensor(frames)[None])):
+        names = input_names(level, len(stage.inputs)), output_names(stage.maps)
+        graph = to_graph(stage.module, stage.inputs, *names)
+        chain.append((Stage(span=stage.span, spacing=stage.spacing), graph))
+    return chain
+
+
+def _head_graph(branch: Branch, slots: Slots, example: BranchOutput) -> onnx.ModelProto:
+    boxes, mask = (torch.tensor(a)[None] for a in (slots.boxes, slots.mask))
     maps = [torch.from_numpy(one) for one in example.maps]
-    map_names = [f"map{index}" for index in range(len(maps))]
+    inputs = [*output_names(len(maps)), "boxes", "mask"]
     outputs = ["activity"] if example.logits.actions is None else ["activity", "actions"]
-    backbone = inference_backbone(branch.backbone, window)
-    return {
-        "backbone": to_graph(backbone, (window,), ["frames"], map_names),
-        "head": to_graph(branch.head, (maps, boxes, mask), [*map_names, "boxes", "mask"], outputs),
-    }
+    return to_graph(branch.head, (maps, boxes, mask), inputs, outputs)
 
 
 if __name__ == "__main__":

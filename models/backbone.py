@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from .stages import Stage
+
 
 class Backbone(nn.Module):
     """Frames `[B, T, C, H, W]` to a list of maps `[B, C', H', W']` with `channels` in all.
@@ -34,7 +36,13 @@ class Backbone(nn.Module):
         return (values - self.mean) * self.std.reciprocal()
 
     def forward(self, frames: Tensor) -> list[Tensor]:
-        maps = self.extract(frames)
+        return self.standardise_maps(self.extract(frames))
+
+    def stages(self, length: int) -> list[Stage]:
+        """The same function of `length` frames as a chain, if windows can share any work."""
+        return []
+
+    def standardise_maps(self, maps: list[Tensor]) -> list[Tensor]:
         if self.standard is None:
             return maps
         rows = self.standard[..., None, None].split([one.shape[1] for one in maps], dim=1)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .backbone import Backbone
 from .head import Head
 from .i3d import I3D
+from .i3d_streaming import FRAMES, StreamingI3D
 from .part_graph import PartGraph
 from .timm_backbone import TimmBackbone
 
@@ -50,6 +51,13 @@ def build_branch(
         raise ValueError("a window of one frame shows no motion")
     elif backbone == "i3d":
         network = I3D(limit)
+    elif backbone == "i3d-stream":
+        if window != FRAMES + 1:
+            raise ValueError(
+                f"i3d-stream needs a window of {FRAMES + 1} frames, not {window}; under [input], "
+                f"set before = {FRAMES // 2 + 1} and after = {FRAMES // 2}"
+            )
+        network = StreamingI3D(limit)
     elif (window - 1) % segments:
         raise ValueError(f"the window's {window - 1} steps do not divide into {segments} segments")
     else:

@@ -30,8 +30,19 @@ def pad_same(
     return functional.pad(values, flat), [0] * len(kernel)
 
 
+def pad_clip(
+    clip: Tensor, kernel: Sequence[int], stride: Sequence[int], pads_time: bool
+) -> tuple[Tensor, list[int]]:
+    if pads_time:
+        return pad_same(clip, kernel, stride)
+    clip, padding = pad_same(clip, kernel[1:], stride[1:])
+    return clip, [0, *padding]
+
+
 class Unit(nn.Module):
     """Convolution, BatchNorm and ReLU."""
+
+    pads_time = True
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
@@ -41,19 +52,21 @@ class Unit(nn.Module):
 
     def forward(self, clip: Tensor) -> Tensor:
         conv = self.conv3d
-        clip, padding = pad_same(clip, conv.kernel_size, conv.stride)
+        clip, padding = pad_clip(clip, conv.kernel_size, conv.stride, self.pads_time)
         return self.bn(functional.conv3d(clip, conv.weight, None, conv.stride, padding)).relu()
 
 
 class Pool(nn.Module):
     """Max pooling. It follows a ReLU, so padding with zeros changes no maximum."""
 
+    pads_time = True
+
     def __init__(self, kernel: Triple, stride: Triple) -> None:
         super().__init__()
         self.kernel, self.stride = kernel, stride
 
     def forward(self, clip: Tensor) -> Tensor:
-        clip, padding = pad_same(clip, self.kernel, self.stride)
+        clip, padding = pad_clip(clip, self.kernel, self.stride, self.pads_time)
         if any(size < cells for size, cells in zip(clip.shape[2:], self.kernel, strict=True)):
             # PyTorch wants room for the kernel before it pads.
             clip = functional.pad(clip, [cells for cells in padding[::-1] for _ in range(2)])
@@ -61,10 +74,22 @@ class Pool(nn.Module):
         return functional.max_pool3d(clip, self.kernel, self.stride, padding)
 
 
+class Middle(nn.Module):
+    """Drops the first and last step, as a kernel of three steps does without padding."""
+
+    def __init__(self, axis: int) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def forward(self, clip: Tensor) -> Tensor:
+        return clip.narrow(self.axis, 1, clip.shape[self.axis] - 2)
+
+
 class Mixed(nn.Module):
     def __init__(self, inputs: int, *widths: int) -> None:
         super().__init__()
         b0, b1a, b1b, b2a, b2b, b3b = widths
+        self.b0a: nn.Module = nn.Identity()
         self.b0 = Unit(inputs, b0)
         self.b1a, self.b1b = Unit(inputs, b1a), Unit(b1a, b1b, 3)
         self.b2a, self.b2b = Unit(inputs, b2a), Unit(b2a, b2b, 3)
@@ -72,7 +97,9 @@ class Mixed(nn.Module):
 
     def forward(self, clip: Tensor) -> Tensor:
         paths = ((self.b1a, self.b1b), (self.b2a, self.b2b), (self.b3a, self.b3b))
-        return torch.cat([self.b0(clip), *(second(first(clip)) for first, second in paths)], dim=1)
+        return torch.cat(
+            [second(first(clip)) for first, second in ((self.b0a, self.b0), *paths)], dim=1
+        )
 
 
 class I3D(Backbone):
@@ -107,4 +134,5 @@ class I3D(Backbone):
         load_subset(self.layers, weights)
 
     def extract(self, frames: Tensor) -> list[Tensor]:
-        return [self.layers(self.normalise(frames).transpose(1, 2)).mean(dim=2)]
+        clip = self.normalise(frames).transpose(1, 2)
+        return [self.layers(clip.contiguous(memory_format=torch.channels_last_3d)).mean(dim=2)]

@@ -6,13 +6,16 @@ fast and mature path of every runtime, above all in INT8.
 
 import copy
 import math
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from .i3d import I3D, Pool, Unit, pad_same, same_padding
+from .i3d import I3D, Middle, Pool, Unit, pad_same, same_padding
+from .i3d_streaming import CUTS, StreamingI3D
+from .stages import Part, Stage
 
 
 def temporal_taps(frames: Tensor, kernel: int, stride: int) -> list[Tensor]:
@@ -34,11 +37,15 @@ class PlanarUnit(nn.Module):
             conv.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )
         self.weight = nn.Parameter(weight.transpose(1, 2).flatten(1, 2))  # [out, T·in, H, W]
-        self.kernel, self.stride = conv.kernel_size, conv.stride
+        self.kernel, self.stride, self.pads_time = conv.kernel_size, conv.stride, unit.pads_time
 
     def forward(self, frames: Tensor) -> Tensor:
-        taps = temporal_taps(frames, self.kernel[0], self.stride[0])
-        stacked = torch.cat(taps, dim=1) if len(taps) > 1 else taps[0]
+        if self.kernel[0] == 1:
+            stacked = frames
+        elif self.pads_time:
+            stacked = torch.cat(temporal_taps(frames, self.kernel[0], self.stride[0]), dim=1)
+        else:  # a stage is given just the frames of one step
+            stacked = frames.flatten(0, 1)[None]
         stacked, padding = pad_same(stacked, self.kernel[1:], self.stride[1:])
         return functional.conv2d(stacked, self.weight, self.bias, self.stride[1:], padding).relu()
 
@@ -46,36 +53,59 @@ class PlanarUnit(nn.Module):
 class PlanarPool(nn.Module):
     def __init__(self, pool: Pool) -> None:
         super().__init__()
-        self.kernel, self.stride = pool.kernel, pool.stride
+        self.kernel, self.stride, self.pads_time = pool.kernel, pool.stride, pool.pads_time
 
     def forward(self, frames: Tensor) -> Tensor:
+        if not self.pads_time:
+            steps = frames.split(1) if self.kernel[0] > 1 else [frames]
+            return self._over_space(reduce(torch.maximum, steps))
+        taps = temporal_taps(self._over_space(frames), self.kernel[0], self.stride[0])
+        return reduce(torch.maximum, taps)
+
+    def _over_space(self, frames: Tensor) -> Tensor:
         kernel, stride = self.kernel[1:], self.stride[1:]
+        if kernel == (1, 1):
+            return frames
         margins = [
             same_padding(*axis) for axis in zip(frames.shape[2:], kernel, stride, strict=True)
         ]
         # Rounding up stands for the odd cell at the end, and saves a padded copy.
-        pooled = functional.max_pool2d(
+        return functional.max_pool2d(
             frames, kernel, stride, [before for before, _ in margins], ceil_mode=True
         )
-        result, *others = temporal_taps(pooled, self.kernel[0], self.stride[0])
-        for other in others:
-            result = torch.maximum(result, other)
-        return result
 
 
 class PlanarI3D(I3D):
-    """Takes one window: `[1, T, C, H, W]`."""
+    """Takes one window, `[1, T, C, H, W]`. The streaming form runs only through its stages."""
 
     def __init__(self, source: I3D) -> None:
         super().__init__(source.flow_limit)
         self.mean, self.std, self.layers = source.mean, source.std, copy.deepcopy(source.layers)
-        self.standard = source.standard
+        self.standard, self._is_streaming = source.standard, isinstance(source, StreamingI3D)
         for parent in list(self.layers.modules()):
             for name, layer in parent.named_children():
                 if isinstance(layer, Unit):
                     setattr(parent, name, PlanarUnit(layer))
                 elif isinstance(layer, Pool):
                     setattr(parent, name, PlanarPool(layer))
+                elif isinstance(layer, Middle):
+                    layer.axis = 0
 
     def extract(self, frames: Tensor) -> list[Tensor]:
         return [self.layers(self.normalise(frames).squeeze(0)).mean(dim=0, keepdim=True)]
+
+    def stages(self, length: int) -> list[Stage]:
+        if not self._is_streaming:
+            return []
+        names = [name for name, _ in self.layers.named_children()]
+        ends = [names.index(name) + 1 for name in CUTS]
+        return [
+            Stage(Part(self, partial(self._step, start, end)), *geometry)
+            for start, end, geometry in zip([0, *ends], ends, CUTS.values(), strict=False)
+        ]
+
+    def _step(self, start: int, end: int, steps: Tensor) -> list[Tensor]:
+        values = (steps if start else self.normalise(steps)).squeeze(0)
+        for layer in list(self.layers)[start:end]:
+            values = layer(values)
+        return self.standardise_maps([values]) if end == len(self.layers) else [values]

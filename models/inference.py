@@ -1,7 +1,9 @@
 """A branch in the form that is deployed: the same results for less work."""
 
 import copy
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.export import export
 from torch.fx import GraphModule
@@ -12,15 +14,35 @@ from .i3d import I3D
 from .i3d_planar import PlanarI3D
 from .part_graph import FoldedPartGraph
 from .rewrites import fold_batch_norm, merge_siblings
+from .stages import Stage
 
 
-def inference_backbone(backbone: Backbone, frames: Tensor) -> GraphModule:
-    """The backbone for one window shaped like `frames`, `[1, T, C, H, W]`."""
-    network = PlanarI3D(backbone) if isinstance(backbone, I3D) else copy.deepcopy(backbone)
-    traced = export(network.eval(), (frames,)).module(check_guards=False)
-    fold_batch_norm(traced)
-    merge_siblings(traced)
-    return traced
+class TracedStage(NamedTuple):
+    module: GraphModule
+    span: int
+    spacing: int
+    inputs: tuple[Tensor, ...]  # an example
+    maps: int
+
+
+def inference_stages(
+    backbone: Backbone, frames: Tensor, streaming: bool = True
+) -> list[TracedStage]:
+    """The backbone for windows shaped like `frames`, `[1, T, C, H, W]`: in stages, or as one."""
+    network = (PlanarI3D(backbone) if isinstance(backbone, I3D) else copy.deepcopy(backbone)).eval()
+    length = frames.shape[1]
+    stages = (network.stages(length) if streaming else []) or [Stage(network, length, 1)]
+    steps, chain = [frames[:, 0]], []
+    for module, span, spacing in stages:
+        inputs = tuple(torch.stack([step] * span, dim=1) for step in steps)
+        program = export(module, inputs)
+        shapes = [node.meta["val"].shape for node in program.graph.output_node().all_input_nodes]
+        steps = [torch.zeros(shape, device=frames.device) for shape in shapes]
+        traced = program.module(check_guards=False)
+        fold_batch_norm(traced)
+        merge_siblings(traced)
+        chain.append(TracedStage(traced, span, spacing, inputs, len(steps)))
+    return chain
 
 
 def inference_head(head: Head) -> Head:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .backbone import Backbone, load_subset
+from .stages import Part, Stage
 
 # Flow enters a pretrained stem as a colour. Its x and y must stay apart, or direction is lost.
 FLOW_AS_COLOUR = ((1.0, 0.0), (0.0, 1.0), (0.5, -0.5))
@@ -65,6 +66,18 @@ class TimmBackbone(Backbone):
         segments = [values[:, start * depth : (start + self.span) * depth] for start in starts]
         maps = self.network(torch.cat(segments))
         return [one.unflatten(0, (len(starts), batch)).mean(dim=0) for one in maps]
+
+    def stages(self, length: int) -> list[Stage]:
+        segments = (length - self.span) // self.step + 1
+        if segments == 1:
+            return []
+        return [
+            Stage(Part(self, self.extract), self.span, 1),
+            Stage(Part(self, self._average), segments, self.step),
+        ]
+
+    def _average(self, *steps: Tensor) -> list[Tensor]:
+        return self.standardise_maps([one.mean(dim=1) for one in steps])
 
     def _inflate(self, kernel: Tensor) -> Tensor:
         """A kernel whose response to a still scene is the RGB kernel's response to one frame."""

@@ -9,6 +9,7 @@ import safetensors.numpy
 
 from .errors import GroupactError
 from .manifest import REMEDY, Form, Variant, read_manifest
+from .settings import BranchName
 
 
 class Bundle:
@@ -31,7 +32,9 @@ class Bundle:
     def graph(self, form: Form, network: str) -> bytes:
         return self.read(self.variant(form).graphs[network])
 
-    def check_fit(self, network: str, takes: Sequence[int], given: Sequence[int] | None) -> None:
+    def check_fit(
+        self, network: str, takes: Sequence[object], given: Sequence[object] | None
+    ) -> None:
         """Refuse a manifest whose geometry is not the one that its graphs were exported with."""
         if given is None or tuple(takes) != tuple(given):
             raise GroupactError(f"{self.folder}: its manifest does not fit {network}. {REMEDY}")
@@ -39,10 +42,19 @@ class Bundle:
     def tensors(self, name: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self.read(name))
 
-    def weights(self, prefix: str) -> dict[str, np.ndarray]:
-        """The PyTorch state under a prefix such as "rgb.head.", with the heads folded."""
+    def probe(self) -> dict[str, np.ndarray]:
+        return self.tensors(self.manifest.probe)
+
+    def weights(self, part: str = "") -> dict[BranchName, dict[str, np.ndarray]]:
+        """Each branch's PyTorch state, with the heads folded, or just a part such as "head."."""
         tensors = self.tensors(self.manifest.weights).items()
-        return {name.removeprefix(prefix): one for name, one in tensors if name.startswith(prefix)}
+        prefixes = {branch: f"{branch}.{part}" for branch in self.spec.branches}
+        return {
+            branch: {
+                key.removeprefix(prefix): one for key, one in tensors if key.startswith(prefix)
+            }
+            for branch, prefix in prefixes.items()
+        }
 
     def read(self, name: str) -> bytes:
         content = (self.folder / name).read_bytes()

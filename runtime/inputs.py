@@ -1,8 +1,8 @@
 """From a window of frames to each branch's input tensor, on the CPU. Training uses it too."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,17 @@ from .resize import resize, to_grey
 from .settings import BranchName, InputSettings
 from .sources import Frame
 from .threads import kernel_pool
+from .trace import span
 from .windows import Window
 
 Key = TypeVar("Key")
+
+
+class Steps(NamedTuple):
+    """A branch's pictures or flow fields, each `[C, H, W]`, and what each was made from."""
+
+    keys: tuple[Hashable, ...]
+    values: list[np.ndarray]
 
 
 def frames_needed(window: Window, branches: Collection[BranchName]) -> tuple[Frame, ...]:
@@ -30,17 +38,22 @@ class HostInputs:
 
     def stage(self, window: Window) -> dict[BranchName, np.ndarray]:
         """Tensors of the shapes that `InputSettings.shape` gives."""
+        return {name: np.stack(one.values) for name, one in self.steps(window).items()}
+
+    def steps(self, window: Window) -> dict[BranchName, Steps]:
         frames = frames_needed(window, self._branches)
-        self._pictures = _carry_over(self._pictures, frames, self._resize)
-        inputs: dict[BranchName, np.ndarray] = {}
+        with span("resize"):
+            self._pictures = _carry_over(self._pictures, frames, self._resize)
+        inputs: dict[BranchName, Steps] = {}
         if "static" in self._branches:
-            inputs["static"] = self._pictures[window.key][None]
+            inputs["static"] = Steps((window.key,), [self._pictures[window.key]])
         if "rgb" in self._branches:
-            inputs["rgb"] = np.stack([self._pictures[frame] for frame in frames])
+            inputs["rgb"] = Steps(frames, [self._pictures[frame] for frame in frames])
         if "flow" in self._branches:
-            pairs = list(pairwise(frames))
-            self._fields = _carry_over(self._fields, pairs, self._flow)
-            inputs["flow"] = np.ascontiguousarray(np.stack([self._fields[pair] for pair in pairs]))
+            pairs = tuple(pairwise(frames))
+            with span("flow"):
+                self._fields = _carry_over(self._fields, pairs, self._flow)
+            inputs["flow"] = Steps(pairs, [self._fields[pair] for pair in pairs])
         return inputs
 
     def _resize(self, frame: Frame) -> np.ndarray:
@@ -50,7 +63,7 @@ class HostInputs:
         if pair[0] is pair[1]:
             return np.zeros(self._settings.shape("flow")[1:], np.float32)
         previous, current = (to_grey(self._pictures[frame]) for frame in pair)
-        return flow_planes(previous, current, self._settings.flow)
+        return np.ascontiguousarray(flow_planes(previous, current, self._settings.flow))
 
 
 def _carry_over(

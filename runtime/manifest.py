@@ -1,15 +1,17 @@
 """A bundle's `manifest.json`."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError, model_validator
 
 from .errors import GroupactError
-from .settings import ModelSpec, Settings, explain
+from .settings import BranchName, ModelSpec, Settings, explain
+from .streaming import Stage, reach, stage_networks
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 REMEDY = "Copy the bundle again, or export it again."
 
@@ -17,6 +19,29 @@ REMEDY = "Copy the bundle again, or export it again."
 # that ONNX Runtime's CPU kernels fuse.
 Form = Literal["fp32", "fp16", "int8", "uint8"]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path out of the folder
+Chain = Annotated[tuple[Stage, ...], Field(min_length=1, max_length=16)]
+
+
+class Verdict(Settings):
+    """What the accuracy gate found, against FP32 on the same backend."""
+
+    backend: str
+    hardware: str
+    outcome: Literal["passed", "failed", "unproven"]
+    reason: str = ""
+    windows: int = 0
+    agreement: float = 0
+    drift: float = 0
+    accuracy: float | None = None  # None without labels
+    reference_accuracy: float | None = None
+    milliseconds: float = 0  # the median for all branches on one whole window
+    reference_milliseconds: float = 0
+
+    @model_validator(mode="after")
+    def _was_timed(self) -> "Verdict":
+        if self.outcome == "passed" and self.reference_milliseconds <= 0:
+            raise ValueError("a verdict that passed has no time")
+        return self
 
 
 class Variant(Settings):
@@ -25,22 +50,40 @@ class Variant(Settings):
     graphs: dict[str, FileName]  # by network, such as "rgb.backbone"
     expected: FileName  # the outputs for the probe
     calibration_windows: int = 0
+    kept: tuple[str, ...] = ()  # layers, tensors or whole networks left at a higher precision
+    verdicts: tuple[Verdict, ...] = ()
 
 
 class Manifest(Settings):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     model: ModelSpec
     weights: FileName
     probe: FileName
+    # A branch that is not listed takes its whole window at once.
+    stages: dict[BranchName, Chain] = Field(default_factory=dict)
     variants: dict[Form, Variant]
     checksums: dict[FileName, str]  # SHA-256
+
+    def stages_of(self, branch: BranchName) -> tuple[Stage, ...]:
+        return self.stages.get(branch) or (Stage(span=self.model.input.shape(branch)[0]),)
+
+    def networks(self, branch: BranchName) -> list[str]:
+        """The backbone's stages in order, and then the head."""
+        return [*stage_networks(branch, len(self.stages_of(branch))), f"{branch}.head"]
+
+    @property
+    def stride(self) -> int:
+        """Windows share their stages' work when they lie a multiple of this many frames apart."""
+        return math.lcm(*(stage.spacing for chain in self.stages.values() for stage in chain))
 
     @model_validator(mode="after")
     def _is_whole(self) -> "Manifest":
         if "fp32" not in self.variants:
             raise ValueError("there are no fp32 graphs")
-        networks = {f"{b}.{part}" for b in self.model.branches for part in ("backbone", "head")}
-        networks |= {"detector"} if self.model.detector else set()
+        if any(reach(chain) > self.model.input.shape(b)[0] for b, chain in self.stages.items()):
+            raise ValueError("a backbone's stages do not fit its window")
+        networks = {name for branch in self.model.branches for name in self.networks(branch)}
+        networks |= set(self.model.helpers)
         for form, variant in self.variants.items():
             if missing := networks - variant.graphs.keys():
                 raise ValueError(f"there is no {form} graph for {min(missing)}")

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from .backends.protocol import Backend
 from .decision import Decision, decide
 from .people.actors import Cast, choose_actors
-from .people.follower import Follower
+from .people.follower import FindsPeople
 from .people.region import Region
 from .settings import ModelSpec
 from .sources import Frame
 from .threads import Crew
+from .trace import span
 from .windows import Window, Windower
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Pipeline:
         backend: Backend,
         hop: int,
         source: str,
-        follower: Callable[[], Follower],
+        follower: Callable[[], FindsPeople],
         region: Region | None = None,
     ) -> None:
         self._spec, self._source, self._region = spec, source, region
@@ -91,7 +92,8 @@ class Pipeline:
 
     def _locate(self, window: Window) -> Located:
         key = window.key
-        people = self._follower().locate(window) if key.people is None else key.people
+        with span("people"):
+            people = self._follower().locate(window) if key.people is None else key.people
         if self._region:
             people = self._region.keep(people, key.size)
         cast = choose_actors(people, *key.size, self._spec.input.actors)

@@ -52,7 +52,7 @@ def summarise(branch: BranchName, output: BranchOutput, slots: Slots) -> dict[st
 
 
 def run_probe(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
-    probe = bundle.tensors(bundle.manifest.probe)
+    probe = bundle.probe()
     slots = probe_slots(probe)
     summary: dict[str, np.ndarray] = {}
     for branch in bundle.spec.branches:
@@ -71,15 +71,15 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
 
 def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
     """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
-    spec, probe = bundle.spec, bundle.tensors(bundle.manifest.probe)
+    spec, probe = bundle.spec, bundle.probe()
     pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
     frames = [Frame(i, i, picture[: len(picture) * 3 // 4]) for i, picture in enumerate(pictures)]
     window = Window((frames[0], *frames[-1:] * (spec.input.window - 1)), frames[-1])
-    backend.open_stream().score(window, probe_slots(probe))
-    for name, expected in HostInputs(spec.input, spec.branches).stage(window).items():
-        with backend.device.active():
-            found = backend.device.read(backend.branches[name].frames, backend.queue)[0]
-        error = np.abs(found[0].astype(np.float32) - expected[0]).mean()
+    stream, device = backend.open_stream(), backend.device
+    with device.active():
+        found = {name: device.read(one[0], backend.queue) for name, _, one in stream.steps(window)}
+    for name, expected in HostInputs(spec.input, spec.branches).steps(window).items():
+        error = np.abs(found[name].astype(np.float32) - expected.values[0]).mean()
         if not error <= (FLOW_TOLERANCE if name == "flow" else 0.5):
             raise GroupactError(
                 f"The kernels on {backend.hardware} get the {name} input wrong by {error:.3f}. "
@@ -109,9 +109,17 @@ def run_detector_probe(
     return {"detector": np.append(found.boxes.mean(axis=0), found.scores.mean())}
 
 
+def run_helper_probes(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
+    spec = bundle.spec
+    answers: dict[str, np.ndarray] = {}
+    if spec.detector:
+        answers |= run_detector_probe(backend.open_detector(), bundle.probe(), spec.detector)
+    return answers
+
+
 def check_detector(detector: Detector, backend: Backend, bundle: Bundle) -> None:
     assert bundle.spec.detector
-    probe = bundle.tensors(bundle.manifest.probe)
+    probe = bundle.probe()
     _compare(run_detector_probe(detector, probe, bundle.spec.detector), backend, bundle)
 
 

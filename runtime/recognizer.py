@@ -18,7 +18,7 @@ from .events import Event
 from .files import refuse_overlap
 from .outputs.assemble import open_sinks
 from .people.detector import Detector
-from .people.follower import Follower
+from .people.follower import FindsPeople, Follower
 from .people.given import as_people, with_boxes
 from .people.region import Region
 from .pipeline import Answer, Pipeline
@@ -55,7 +55,10 @@ class Recognizer:
         self._region = None if region is None else Region(region)
         self.bundle = Bundle(starter_bundle() if bundle is None else bundle)
         self.spec = self.bundle.spec
-        self.hop = hop or default_hop(self.spec.input)
+        stride = self.bundle.manifest.stride
+        self.hop = hop or default_hop(self.spec.input, stride)
+        if self.hop % stride and self.hop < self.spec.input.window:
+            log.info("A hop that is a multiple of %d would let decisions share work.", stride)
         self.backend = open_backend(self.bundle, backend, precision)
         self._loaded_detector: Detector | None = None
         self._runners: WeakSet[Runner] = WeakSet()
@@ -110,7 +113,7 @@ class Recognizer:
                     frames = video.watch(frames)
                 if progress and not source.is_live:
                     frames = track(frames, "Recognising", source.length)
-                return self._pipeline(source.name).run(frames, crew)
+                return self.pipeline(source.name).run(frames, crew)
 
             if boxes is None:
                 self._detector()
@@ -148,7 +151,7 @@ class Recognizer:
             self._detector()
         people = None if boxes is None else as_people(boxes, ids)
         frame = Frame(last.index + 1 if last else 0, float(time), picture, people)
-        self._last_pushed, self._pushed = frame, self._pushed or self._pipeline("pushed")
+        self._last_pushed, self._pushed = frame, self._pushed or self.pipeline("pushed")
         return self._pushed.push(frame)
 
     def flush(self) -> list[Decision]:
@@ -156,10 +159,13 @@ class Recognizer:
         pipeline, self._pushed, self._last_pushed = self._pushed, None, None
         return pipeline.flush() if pipeline else []
 
-    def _pipeline(self, source: str) -> Pipeline:
-        return Pipeline(self.spec, self.backend, self.hop, source, self._follower, self._region)
+    def pipeline(self, source: str, follower: Callable[[], FindsPeople] | None = None) -> Pipeline:
+        return Pipeline(
+            self.spec, self.backend, self.hop, source, follower or self.follower, self._region
+        )
 
-    def _follower(self) -> Follower:
+    def follower(self) -> Follower:
+        """A new tracker, on the bundle's detector."""
         detector = self._detector()
         assert self.spec.detector
         return Follower(detector, self.spec.detector)

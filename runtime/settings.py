@@ -102,6 +102,11 @@ class ModelSpec(Settings):
             raise ValueError("a label is listed twice")
         return self
 
+    @property
+    def helpers(self) -> list[str]:
+        """The networks beside the branches."""
+        return ["detector"] if self.detector else []
+
     def branch_arguments(self, branch: BranchName) -> dict:
         """The keyword arguments of `groupact.models.branch.build_branch`."""
         return {

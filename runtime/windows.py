@@ -13,8 +13,8 @@ GAP_SECONDS = 2.0  # a longer pause ends one scene and starts another
 TOLERANCE_SECONDS = 0.002  # many containers round timestamps to milliseconds
 
 
-def default_hop(settings: InputSettings) -> int:
-    return max(1, round(settings.frame_rate / DECISIONS_PER_SECOND))
+def default_hop(settings: InputSettings, stride: int) -> int:
+    return stride * max(1, round(settings.frame_rate / DECISIONS_PER_SECOND / stride))
 
 
 @dataclass(frozen=True, eq=False)

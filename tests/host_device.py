@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from collections import Counter, deque
 from functools import partial
 from pathlib import Path
@@ -18,8 +19,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from groupact.runtime.backends.on_device import DeviceBackend
+from groupact.runtime.backends.onnxruntime_gpu import BoundSession
+from groupact.runtime.bundle import Bundle
 from groupact.runtime.gpu.compiler import portable_source
 from groupact.runtime.gpu.device import Buffer, Device, pack
+from support import BUNDLE
 
 TYPES = {"P": ctypes.c_void_p, "i": ctypes.c_int, "f": ctypes.c_float}
 
@@ -109,6 +114,14 @@ class HostDevice(Device):
         self.calls["wait"] += 1
         queue.run()
 
+    def mark(self, queue):
+        times = []
+        queue.work.append(lambda: times.append(time.monotonic()))
+        return times
+
+    def between(self, first, last):
+        return last[0] - first[0]
+
     def record(self, enqueue, queue):
         enqueue()
         queue.run()
@@ -134,3 +147,15 @@ class HostDevice(Device):
         assert function(sizes, self.backwards, codes.encode(), pointers), (
             f"{kernel} does not take {codes}"
         )
+
+
+def on_host(device, precision, folder=BUNDLE):
+    """The GPU pipeline on this device, with ONNX Runtime's CPU provider."""
+    bundle = Bundle(folder)
+
+    def load(network, inputs, queue):
+        session = BoundSession(device, bundle, precision, network, inputs, queue)
+        session.enqueue = partial(queue.work.append, session.enqueue)
+        return session
+
+    return DeviceBackend("host", device, load, bundle, precision, load)

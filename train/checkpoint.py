@@ -16,7 +16,7 @@ from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, explain
 from .data.volleyball import ACTIONS, ACTIVITIES
 from .recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2
 CHECKPOINT = "checkpoint.safetensors"
 
 

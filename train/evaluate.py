@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..runtime.backends.host_stream import HostStream
 from ..runtime.backends.protocol import BranchOutput, Logits, Stream
 from ..runtime.errors import GroupactError
 from ..runtime.fusion import fuse
+from ..runtime.inputs import HostInputs
 from ..runtime.people.actors import Slots
 from ..runtime.progress import track
 from ..runtime.settings import BranchName, ModelSpec
@@ -28,8 +28,8 @@ class Eager:
         self._model, self._device = model, device or best_device()
         model.modules().eval().to(self._device)
 
-    def open_stream(self) -> HostStream:
-        return HostStream(self, self._model.spec)
+    def open_stream(self) -> "EagerStream":
+        return EagerStream(self, self._model.spec)
 
     @torch.no_grad()
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
@@ -43,6 +43,17 @@ class Eager:
         return BranchOutput(
             [one.cpu().numpy() for one in maps], Logits(activity, actions[0] if actions else None)
         )
+
+
+class EagerStream(HostInputs):
+    """Each decision from its own frames alone, as in training."""
+
+    def __init__(self, model: Eager, spec: ModelSpec) -> None:
+        super().__init__(spec.input, spec.branches)
+        self._model = model
+
+    def score(self, staged: dict[BranchName, np.ndarray], slots: Slots) -> dict[BranchName, Logits]:
+        return {name: self._model.run(name, one, slots).logits for name, one in staged.items()}
 
 
 def only(data: Dataset, split: str) -> Dataset:
@@ -76,10 +87,7 @@ def evaluate(stream: Stream, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
     results: list[Mapping[BranchName, Logits]] = []
     true_actions = []
     for clip in track(data.clips, "Scoring"):
-        moments = clip.moments or ()
-        for moment, window in zip(
-            moments, clip.windows([m.key for m in moments], spec.input), strict=True
-        ):
+        for moment, window in clip.windows_of(spec.input):
             cast = cast_of(clip, moment, window, spec.input)
             results.append(stream.score(stream.stage(window), cast.slots))
             true_actions.append(labels_of(clip, moment, cast.chosen.tolist(), spec)[1].numpy())

@@ -106,11 +106,10 @@ class Features(Dataset):
 
     @torch.no_grad()
     def _compute(self, clip: Clip) -> dict[str, Tensor]:
-        settings, moments, device = self._spec.input, clip.moments or (), best_device()
+        settings, device = self._spec.input, best_device()
         inputs, tensors = HostInputs(settings, [self._name]), {}
         self._backbone.eval().to(device)
-        windows = clip.windows([moment.key for moment in moments], settings)
-        for number, (moment, window) in enumerate(zip(moments, windows, strict=True)):
+        for number, (moment, window) in enumerate(clip.windows_of(settings)):
             cast = cast_of(clip, moment, window, settings)
             plain = [
                 torch.from_numpy(a)

@@ -34,7 +34,7 @@ def load_pretrained(backbone: Backbone, name: BranchName, recipe: BranchRecipe) 
 
 
 def _from_hub(backbone: str) -> dict[str, torch.Tensor]:
-    if backbone == "i3d":
+    if backbone.startswith("i3d"):
         raise ValueError("Kinetics weights come as rgb_imagenet.pt and flow_imagenet.pt")
     return dict(timm.create_model(backbone, pretrained=True).state_dict())
 

@@ -105,7 +105,7 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
 
 
-def load_recipe(name_or_file: str | Path) -> Recipe:
+def load_recipe(name_or_file: str | Path, **changes: Any) -> Recipe:
     """A built-in recipe, or a TOML file that names one as its `base` and overrides fields."""
     name = str(name_or_file).lower()
     path = BUILT_IN / f"{name}.toml" if name in recipe_names() else Path(name_or_file)
@@ -114,7 +114,7 @@ def load_recipe(name_or_file: str | Path) -> Recipe:
             f"{name_or_file}: no such recipe or file. Choose from {', '.join(recipe_names())}."
         )
     try:
-        return Recipe.model_validate({"name": path.stem} | _read_with_base(path))
+        return Recipe.model_validate(_merged({"name": path.stem} | _read_with_base(path), changes))
     except ValidationError as error:
         raise GroupactError(f"{path}: {explain(error)}. See docs/training.md.") from error
 

@@ -14,12 +14,12 @@ from ..runtime.cache import digest
 from ..runtime.errors import GroupactError
 from ..runtime.files import whole_file
 from ..runtime.inputs import HostInputs
-from ..runtime.people.actors import Cast, choose_actors
+from ..runtime.people.actors import Cast
 from ..runtime.settings import BranchName, InputSettings, ModelSpec
 from ..runtime.sources import DEFAULT_FRAME_RATE
 from ..runtime.windows import Window
 from .augment import View, apply_view
-from .data.clips import Clip, Moment, class_of, mirrored_labels
+from .data.clips import Clip, Moment, cast_in, class_of, mirrored_labels
 from .recipe import AugmentSettings
 
 UNLABELLED = -100  # cross-entropy's default for "ignore"
@@ -36,7 +36,7 @@ class Sample(NamedTuple):
 
 
 def cast_of(clip: Clip, moment: Moment, window: Window, settings: InputSettings) -> Cast:
-    cast = choose_actors(moment.people, *window.key.size, settings.actors)
+    cast = cast_in(moment, window, settings)
     if not cast.actors:
         raise GroupactError(
             "{}: no box lies in the {}×{} picture. ".format(clip.place, *window.key.size)
@@ -126,7 +126,7 @@ class Samples(Dataset):
     def _load(self, clip: Clip, moment: Moment) -> Sample:
         if moment in self._kept:
             return self._kept[moment]
-        (window,) = clip.windows([moment.key], self._spec.input)
+        ((_, window),) = clip.windows_of(self._spec.input, [moment])
         cast = cast_of(clip, moment, window, self._spec.input)
         frames, boxes, mask = map(
             torch.from_numpy, (self._stage(clip, window), cast.slots.boxes, cast.slots.mask)

@@ -10,19 +10,17 @@ from ..people.detector import Detections
 from ..resize import resize
 from ..settings import DetectorSettings
 from ..sources import Frame
-from .protocol import Loader
-from .sessions import cpu_session
+from .protocol import HostNetwork, Loader
 
 
 class CpuDetector:
-    def __init__(self, graph: bytes) -> None:
-        self._session = cpu_session(graph)
-        self._size = self._session.get_inputs()[0].shape[2:]
+    def __init__(self, network: HostNetwork, settings: DetectorSettings) -> None:
+        self._network, self._size = network, (settings.height, settings.width)
 
     def detect(self, frame: Frame) -> Detections:
         picture = resize(frame.pixels, *self._size)[None]
-        boxes, scores = self._session.run(["boxes", "scores"], {"picture": picture})
-        return Detections(boxes[0], scores[0])
+        found = self._network({"picture": picture})
+        return Detections(found["boxes"][0], found["scores"][0])
 
 
 class DeviceDetector:

@@ -31,6 +31,7 @@ class Network(Protocol):
 
 
 Loader = Callable[[str, Mapping[str, Buffer], Queue], Network]
+HostNetwork = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 
 
 class Stream(Protocol):
@@ -43,12 +44,7 @@ class Stream(Protocol):
         """Run the networks."""
 
 
-class RunsBranches(Protocol):
-    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
-        """One branch on a tensor of `InputSettings.shape`, from host to host. It serves checks."""
-
-
-class Backend(RunsBranches, Protocol):
+class Backend(Protocol):
     name: str
     hardware: str
     precision: Precision
@@ -57,3 +53,6 @@ class Backend(RunsBranches, Protocol):
     def open_stream(self) -> Stream: ...
 
     def open_detector(self) -> Detector: ...
+
+    def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
+        """One branch on a tensor of `InputSettings.shape`, from host to host, with no state."""

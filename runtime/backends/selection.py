@@ -12,14 +12,15 @@ from ..gpu.cuda import open_cuda
 from ..probe import check_input_kernels, check_probe
 from ..settings import Precision
 from .on_device import DeviceBackend
-from .onnxruntime_cpu import OnnxRuntimeCpu
+from .onnxruntime_cpu import onnxruntime_cpu
 from .onnxruntime_gpu import PROVIDERS, BoundSession
+from .precision import CPU, passed_precisions, verdict_for
 from .protocol import Backend, Loader
 from .tensorrt import TensorRtNetwork
 
 log = logging.getLogger(__name__)
 
-PRECISIONS: dict[str, Precision] = {"auto": "fp32", "fp32": "fp32", "fp16": "fp16", "int8": "int8"}
+PRECISIONS: dict[str, Precision] = {"fp32": "fp32", "fp16": "fp16", "int8": "int8"}
 
 
 def onnxruntime_has_cuda() -> bool:
@@ -49,7 +50,7 @@ def _tensorrt(bundle: Bundle, precision: Precision) -> Backend:
 
 def _onnxruntime(bundle: Bundle, precision: Precision) -> Backend:
     if not onnxruntime_has_cuda():
-        return OnnxRuntimeCpu(bundle, precision)
+        return onnxruntime_cpu(bundle, precision)
     return _on_gpu(
         "onnxruntime", partial(BoundSession, open_cuda(), bundle, precision), bundle, precision
     )
@@ -57,9 +58,9 @@ def _onnxruntime(bundle: Bundle, precision: Precision) -> Backend:
 
 def _torch(bundle: Bundle, precision: Precision) -> Backend:
     if not torch_has_cuda():
-        from .torch_cpu import TorchCpu
+        from .torch_cpu import torch_cpu
 
-        return TorchCpu(bundle, precision)
+        return torch_cpu(bundle, precision)
     from .torch_gpu import torch_loader
 
     return _on_gpu("torch", torch_loader(open_cuda(), bundle, precision), bundle, precision)
@@ -69,30 +70,67 @@ BACKENDS: dict[str, Callable[[Bundle, Precision], Backend]] = {
     "tensorrt": _tensorrt,
     "torch": _torch,
     "onnxruntime": _onnxruntime,
-    "cpu": OnnxRuntimeCpu,
+    "cpu": onnxruntime_cpu,
 }
 
 
-def open_backend(bundle: Bundle, name: str = "auto", precision: str = "auto") -> Backend:
-    """A backend that has reproduced the bundle's probe. Only "auto" ever tries a second one."""
-    choices = {"backend": (name, ["auto", *BACKENDS]), "precision": (precision, list(PRECISIONS))}
+def open_backend(
+    bundle: Bundle, name: str = "auto", precision: str = "auto", *, quiet: bool = False
+) -> Backend:
+    """A backend that has reproduced the bundle's probe. Only "auto" ever tries a second choice.
+
+    A precision that is named is used whatever its verdict, with a warning unless `quiet`.
+    """
+    choices = {"backend": (name, list(BACKENDS)), "precision": (precision, list(PRECISIONS))}
     for role, (value, known) in choices.items():
-        if value not in known:
-            raise GroupactError(f"There is no {role} {value!r}. Choose from {', '.join(known)}.")
-
-    def checked(candidate: str) -> Backend:
-        backend = BACKENDS[candidate](bundle, PRECISIONS[precision])
-        check_probe(backend, bundle)
-        return backend
-
-    if name != "auto":
-        return checked(name)
-    for candidate in gpu_backends():
+        if value not in ("auto", *known):
+            raise GroupactError(
+                f"There is no {role} {value!r}. Choose from auto, {', '.join(known)}."
+            )
+    for candidate in gpu_backends() if name == "auto" else ():
         try:
-            return checked(candidate)
+            return open_backend(bundle, candidate, precision, quiet=quiet)
         except GroupactError as error:
             log.warning("Not using %s on the GPU: %s", candidate, error)
-    return checked("cpu")
+    name = "cpu" if name == "auto" else name
+    if precision != "auto":
+        backend = _checked(name, bundle, PRECISIONS[precision])
+        if precision != "fp32" and not quiet:
+            _warn_unless_passed(backend, bundle)
+        return backend
+    for faster in passed_precisions(bundle.manifest, *_identity(name))[:-1]:
+        try:
+            return _checked(name, bundle, faster)
+        except GroupactError as error:
+            log.warning("Not using %s: %s", faster, error)
+    return _checked(name, bundle, "fp32")
+
+
+def _checked(name: str, bundle: Bundle, precision: Precision) -> Backend:
+    backend = BACKENDS[name](bundle, precision)
+    check_probe(backend, bundle)
+    return backend
+
+
+def _identity(name: str) -> tuple[str, str]:
+    """The name and hardware that a backend will report once it is open."""
+    if name == "cpu":
+        return "onnxruntime", CPU
+    if name == "tensorrt":
+        load_tensorrt()
+    elif not (torch_has_cuda() if name == "torch" else onnxruntime_has_cuda()):
+        return name, CPU
+    return name, open_cuda().name
+
+
+def _warn_unless_passed(backend: Backend, bundle: Bundle) -> None:
+    verdict = verdict_for(bundle.manifest, backend.form, backend.name, backend.hardware)
+    if bundle.spec.trained and not (verdict and verdict.outcome == "passed"):
+        log.warning(
+            "%s has not passed the accuracy gate: %s.",
+            backend.precision,
+            verdict.reason.rstrip(".") if verdict else "run `groupact calibrate`",
+        )
 
 
 def gpu_backends() -> Iterator[str]:

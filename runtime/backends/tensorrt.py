@@ -40,4 +40,18 @@ class TensorRtNetwork:
             if not self._context.execute_async_v3(queue.handle):
                 raise GroupactError(f"TensorRT could not run {network}. Run `groupact doctor`.")
 
+        self._execute, self._finish = execute, lambda: device.finish(queue)
         self.enqueue = device.record(execute, queue)
+
+    def layer_times(self) -> dict[str, float]:
+        """Each fused layer's milliseconds in one run, outside the CUDA graph."""
+        times: dict[str, float] = {}
+
+        class Listener(load_tensorrt().IProfiler):  # type: ignore[misc]
+            def report_layer_time(self, layer: str, milliseconds: float) -> None:
+                times[layer] = milliseconds
+
+        self._context.profiler = self._listener = Listener()
+        self._execute()
+        self._finish()
+        return times

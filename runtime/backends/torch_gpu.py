@@ -38,9 +38,5 @@ class TorchNetwork:
 
 
 def torch_loader(device: Device, bundle: Bundle, precision: Precision) -> Loader:
-    modules = {
-        f"{branch}.{part}": module
-        for branch in bundle.spec.branches
-        for part, module in load_modules(bundle, branch, precision, "cuda").items()
-    }
+    modules = load_modules(bundle, precision, "cuda")
     return lambda network, inputs, queue: TorchNetwork(device, modules[network], inputs, queue)

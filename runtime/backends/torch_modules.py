@@ -1,39 +1,54 @@
 """A bundle's networks rebuilt in PyTorch from its weights, with the rewrites of the export."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...models.branch import build_branch
-from ...models.inference import inference_backbone, inference_head
+from ...models.branch import Branch, build_branch
+from ...models.inference import inference_head, inference_stages
 from ..bundle import Bundle
 from ..errors import GroupactError
 from ..manifest import REMEDY
 from ..settings import BranchName, Precision
+from ..streaming import output_names
 
 Module = Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
 
 
-def load_modules(
-    bundle: Bundle, name: BranchName, precision: Precision, device: str
-) -> dict[str, Module]:
-    """The branch's "backbone" and "head", with the inputs and outputs of their ONNX graphs."""
+def load_modules(bundle: Bundle, precision: Precision, device: str) -> dict[str, Module]:
+    """The branches' networks, with the inputs and outputs of their ONNX graphs."""
     if precision == "int8":
         raise GroupactError("The torch backend has no INT8. Use fp16, or another backend.")
+    modules: dict[str, Module] = {}
+    for name, weights in bundle.weights().items():
+        kind = torch.float32 if name == "flow" else torch.uint8
+        example = torch.zeros((1, *bundle.spec.input.shape(name)), dtype=kind, device=device)
+        *networks, head = bundle.manifest.networks(name)
+        branch = _rebuilt(bundle, name, weights).to(device)
+        stages = inference_stages(branch.backbone, example, streaming=len(networks) > 1)
+        geometry = [(one.span, one.spacing) for one in bundle.manifest.stages_of(name)]
+        bundle.check_fit(networks[-1], [(one.span, one.spacing) for one in stages], geometry)
+        for network, stage in zip(networks, stages, strict=True):
+            modules[network] = _stage(stage.module, precision == "fp16", device)
+        modules[head] = partial(_head, branch.head)
+    return modules
+
+
+def _rebuilt(bundle: Bundle, name: BranchName, weights: Mapping[str, object]) -> Branch:
     try:
         branch = build_branch(**bundle.spec.branch_arguments(name))
         branch.head = inference_head(branch.head)
-        branch.load_state_dict({k: torch.tensor(v) for k, v in bundle.weights(f"{name}.").items()})
+        branch.load_state_dict({key: torch.tensor(values) for key, values in weights.items()})
     except (ValueError, RuntimeError) as error:
         raise GroupactError(
             f"{bundle.folder}: its manifest does not fit its weights. {REMEDY}"
         ) from error
-    branch.eval().requires_grad_(False).to(device)
-    kind = torch.float32 if name == "flow" else torch.uint8
-    example = torch.zeros((1, *bundle.spec.input.shape(name)), dtype=kind, device=device)
-    traced = inference_backbone(branch.backbone, example)
-    is_half = precision == "fp16"
+    return branch.eval().requires_grad_(False)
+
+
+def _stage(traced: nn.Module, is_half: bool, device: str) -> Module:
     for weight in traced.parameters():
         layout = torch.channels_last if weight.ndim == 4 else torch.preserve_format
         weight.data = weight.data.to(
@@ -41,18 +56,19 @@ def load_modules(
         )
 
     @torch.no_grad()
-    def backbone(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def run(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         with (
             torch.autocast(device, torch.float16, enabled=is_half, cache_enabled=False),
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         ):
-            maps: Sequence[Tensor] = traced(inputs["frames"])
-        return {f"map{index}": one for index, one in enumerate(maps)}
+            maps = traced(*inputs.values())
+        return dict(zip(output_names(len(maps)), maps, strict=True))
 
-    @torch.no_grad()
-    def head(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        maps = [inputs[f"map{index}"].float() for index in range(len(inputs) - 2)]
-        logits = branch.head(maps, inputs["boxes"], inputs["mask"])
-        return dict(zip(("activity", "actions"), logits, strict=False))
+    return run
 
-    return {"backbone": backbone, "head": head}
+
+@torch.no_grad()
+def _head(head: nn.Module, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    maps = [inputs[name].float() for name in output_names(len(inputs) - 2)]
+    logits = head(maps, inputs["boxes"], inputs["mask"])
+    return dict(zip(("activity", "actions"), logits, strict=False))

@@ -123,6 +123,13 @@ class CudaDevice(Device):
     def finish(self, queue: Queue) -> None:
         queue.synchronize()
 
+    def mark(self, queue: Queue) -> Any:
+        return self.driver.Event().record(queue)
+
+    def between(self, first: Any, last: Any) -> float:
+        with self.active():
+            return last.time_since(first) / 1000
+
     def record(self, enqueue: Callable[[], object], queue: Queue) -> Callable[[], None]:
         api = require("cuda.bindings.driver")  # PyCUDA has no graphs
         stream = api.CUstream(queue.handle)

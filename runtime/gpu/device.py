@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +30,9 @@ class Buffer:
         if not 0 <= index < self.shape[0]:
             raise IndexError(index)
         return self.view(self.shape[1:], index * math.prod(self.shape[1:]))
+
+    def __iter__(self) -> Iterator["Buffer"]:
+        return (self[index] for index in range(self.shape[0]))
 
     def view(self, shape: Sequence[int], offset: int = 0) -> "Buffer":
         """Another shape over the same memory, from `offset` elements in."""
@@ -107,6 +110,14 @@ class Device(ABC):
     @abstractmethod
     def finish(self, queue: Queue) -> None:
         """Wait for the queue on the host."""
+
+    @abstractmethod
+    def mark(self, queue: Queue) -> Any:
+        """An event that takes the time when the queue reaches it."""
+
+    @abstractmethod
+    def between(self, first: Any, last: Any) -> float:
+        """The seconds from one mark to another. The queue must have passed both."""
 
     @abstractmethod
     def record(self, enqueue: Callable[[], object], queue: Queue) -> Callable[[], None]:

@@ -1,6 +1,7 @@
 """The people at each key frame of one source: detected, or carried along the flow in between."""
 
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from .tracker import Tracker
 CARRY_SIZE = (180, 320)
 CARRY_FLOW = FlowSettings(method="dis")
 EARLY = 0.85  # resampling moves key frames a little, which must not halve the detection rate
+
+
+class FindsPeople(Protocol):
+    def locate(self, window: Window) -> People: ...
 
 
 class Follower:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from groupact.models.backbone import load_subset
 from groupact.models.i3d import I3D, Mixed, Pool, same_padding
-from groupact.models.inference import inference_backbone
+from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
 from groupact.train.pretrained import load_pretrained
 from groupact.train.recipe import load_recipe
@@ -57,7 +57,7 @@ def test_same_padding_puts_the_odd_cell_last():
 @torch.no_grad()
 def test_the_inference_form_is_exact_and_has_no_norm_or_3d_layer(build, frames):
     backbone = unsettle(build())
-    rewritten = inference_backbone(backbone, frames)
+    rewritten = inference_stages(backbone, frames, streaming=False)[0].module
     for found, expected in zip(rewritten(frames), backbone(frames), strict=True):
         assert (found - expected).norm() < 1e-5 * expected.norm()
     operators = [str(node.target) for node in rewritten.graph.nodes if node.op == "call_function"]

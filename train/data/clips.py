@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...runtime.errors import GroupactError
-from ...runtime.people.actors import People
+from ...runtime.people.actors import Cast, People, choose_actors
 from ...runtime.settings import InputSettings
 from ...runtime.sources import open_recording
 from ...runtime.windows import GAP_SECONDS, Window, Windower
@@ -47,20 +47,33 @@ class Clip:
     actions: dict[int, str] = field(default_factory=dict)  # by the ids in `boxes`
     nearby: Callable[[], list[Moment]] = list  # frames around the key frame that have boxes too
 
+    def windows_of(
+        self, settings: InputSettings, moments: Sequence[Moment] | None = None
+    ) -> list[tuple[Moment, Window]]:
+        """Some moments, or all of the clip's, each with its window."""
+        moments = moments or self.moments or ()
+        return list(zip(moments, self.windows([m.key for m in moments], settings), strict=True))
+
     def windows(self, keys: Sequence[int], settings: InputSettings) -> list[Window]:
         """The frames that the runtime would take for each key frame, from one pass."""
+        if not keys:
+            return []
         source = open_recording(self.source)
         times = [source.times[key] for key in keys]
         reach = settings.window / settings.frame_rate + GAP_SECONDS
         cutters = {position: Windower(settings, 1, time) for position, time in enumerate(times)}
         found: dict[int, Window] = {}
-        for frame in source.frames_from(min(times, default=0) - reach):
+        for frame in source.frames_from(min(times) - reach):
             for position, cutter in cutters.items():
                 if position not in found and (windows := cutter.push(frame)):
                     found[position] = windows[0]
             if len(found) == len(keys):
                 break
         return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
+
+
+def cast_in(moment: Moment, window: Window, settings: InputSettings) -> Cast:
+    return choose_actors(moment.people, *window.key.size, settings.actors)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ...runtime.backends.protocol import Backend
+from ...runtime.bundle import Bundle
 from ...runtime.cache import cache_folder, digest, recall, remember
 from ...runtime.errors import GroupactError
 from ...runtime.people.actors import People
@@ -60,6 +62,17 @@ class Detecting:
             remember(folder, key, "npz", file.getvalue())
         sure = [table[table[:, 4] >= self.settings.start_score, :4] for table in tables]
         return [People(boxes, np.arange(len(boxes))) for boxes in sure]
+
+
+Finder = Detecting
+
+
+def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
+    """What the runtime would use on this backend."""
+    if not (settings := bundle.spec.detector):
+        return None
+    graph = bundle.variant(backend.form).graphs["detector"]
+    return Detecting(settings, f"{graph} {backend.name} {backend.hardware}", backend.open_detector)
 
 
 def frames_in_span(clip: Clip) -> list[int]:

@@ -98,7 +98,7 @@ def _assemble(root: Path, layout: str, entries: list[Entry], problems: Problems)
     clips = []
     for clip, _ in entries:
         with problems.noting():
-            clips.append(_with_sidecars(replace(clip, split=splits[clip.origin])))
+            clips.append(with_sidecars(replace(clip, split=splits[clip.origin])))
     present = tuple(clip for clip in clips if clip.source.exists())
     missing = tuple(clip for clip in clips if not clip.source.exists())
     activities = distinct_labels(clip.activity for clip in clips)
@@ -128,7 +128,7 @@ def _assign_splits(entries: list[Entry], problems: Problems) -> dict[str, Split]
     return splits
 
 
-def _with_sidecars(clip: Clip) -> Clip:
+def with_sidecars(clip: Clip) -> Clip:
     """Boxes in CLIP.txt, and each id's action in CLIP.actions.csv."""
     stem = clip.source.name if clip.source.is_dir() else clip.source.stem
     beside = clip.source.with_name(f"{stem}.txt")

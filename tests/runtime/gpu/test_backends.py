@@ -1,15 +1,12 @@
 """One suite for every backend. "host" is the GPU pipeline with its kernels built for the CPU."""
 
-from functools import partial
 from itertools import islice
 
 import pytest
 
 from groupact.export.to_tensorrt import build_engines
 from groupact.runtime import GroupactError
-from groupact.runtime.backends.on_device import DeviceBackend
-from groupact.runtime.backends.onnxruntime_cpu import OnnxRuntimeCpu
-from groupact.runtime.backends.onnxruntime_gpu import BoundSession
+from groupact.runtime.backends.onnxruntime_cpu import onnxruntime_cpu
 from groupact.runtime.backends.selection import gpu_backends, open_backend
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.doctor import examine
@@ -21,6 +18,7 @@ from groupact.runtime.people.given import with_boxes
 from groupact.runtime.pipeline import Pipeline
 from groupact.runtime.probe import check_input_kernels, check_probe
 from groupact.runtime.sources import Frame, open_source
+from host_device import on_host
 from support import BUNDLE, groupact, refusal
 
 DRIFT = {"fp32": 0.02, "fp16": 0.03, "int8": 0.15}  # in a score; includes the colour conversion
@@ -39,17 +37,6 @@ ON_GPU = [
 ]
 
 
-def on_host(device, precision, folder=BUNDLE):
-    bundle = Bundle(folder)
-
-    def load(network, inputs, queue):
-        session = BoundSession(device, bundle, precision, network, inputs, queue)
-        session.enqueue = partial(queue.work.append, session.enqueue)
-        return session
-
-    return DeviceBackend("host", device, load, bundle, precision, load)
-
-
 def decisions(backend, frames, hop=4):
     pipeline = Pipeline(Bundle(BUNDLE).spec, backend, hop, "scene", pytest.fail)
     return [one for frame in frames for one in pipeline.push(frame)] + pipeline.flush()
@@ -64,7 +51,7 @@ def assert_agrees(backend, recognizer, scene):
     for frame in frames[9:]:  # the camera changes its resolution, and its frames come as RGB
         frames[frame.index] = Frame(frame.index, frame.time, frame.pixels[:-20, :-40], frame.people)
     reference = (
-        OnnxRuntimeCpu(Bundle(BUNDLE), "int8", "int8")
+        onnxruntime_cpu(Bundle(BUNDLE), "int8", "int8")
         if backend.precision == "int8"
         else recognizer.backend
     )

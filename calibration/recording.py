@@ -1,0 +1,53 @@
+"""One pass of footage through a bundle's FP32 graphs, keeping what calibration needs of each."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from ..runtime.backends.on_host import HostBackend
+from ..runtime.bundle import Bundle
+from ..runtime.inputs import HostInputs
+from ..runtime.probe import probe_slots
+from ..runtime.progress import track
+from .footage import Footage
+from .ranges import Method, RangeRecorder, Ranges
+from .sensitivity import Feed
+
+FEEDS_KEPT = 2  # of each network, for the sensitivity of its layers
+
+
+class Recording(NamedTuple):
+    windows: int
+    ranges: dict[str, Ranges]  # by network, as are the next two
+    extremes: dict[str, Ranges]
+    feeds: dict[str, list[Feed]]
+
+
+def record(
+    bundle: Bundle, graphs: Mapping[str, onnx.ModelProto], footage: Footage, method: Method
+) -> Recording:
+    spec, seen = bundle.spec, 0
+    recorders = {network: RangeRecorder(graph, method) for network, graph in graphs.items()}
+    feeds: dict[str, dict[int, Feed]] = {network: {} for network in graphs}
+
+    def run(network: str, feed: Feed) -> dict[str, np.ndarray]:
+        feeds[network].setdefault(seen * FEEDS_KEPT // len(footage), feed)
+        return recorders[network](feed)
+
+    backend = HostBackend("onnxruntime", lambda name: partial(run, name), bundle, "fp32", "fp32")
+    inputs, anybody = HostInputs(spec.input, spec.branches), probe_slots(bundle.probe())
+    for window, slots, _ in track(footage, "Measuring ranges", len(footage)):
+        for branch, frames in inputs.stage(window).items():
+            backend.run(branch, frames, slots if slots.mask.any() else anybody)
+        if spec.detector:
+            backend.open_detector().detect(window.key)
+        seen += 1
+    return Recording(
+        seen,
+        {network: one.ranges() for network, one in recorders.items()},
+        {network: one.extremes() for network, one in recorders.items()},
+        {network: list(kept.values()) for network, kept in feeds.items()},
+    )
