@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..runtime.errors import GroupactError, missing_package
-from . import accuracy, demo, deploy, diagnose, recognise, study, training
+from . import accuracy, demo, deploy, diagnose, latency, recognise, study, training
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
@@ -29,6 +29,7 @@ for command in (
     accuracy.verify,
     deploy.build,
     recognise.run,
+    latency.profile,
     diagnose.doctor,
 ):
     app.command()(command)

@@ -1,0 +1,1 @@
+"""Where the milliseconds go, measured on the pipeline that `run` uses."""
