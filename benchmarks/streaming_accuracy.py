@@ -29,7 +29,7 @@ def main(data: Path, weights: Path, repeats: int = 5) -> None:
             head={"intra": False, "visual": False, "location": False},
             augment={"views": 1},
             rgb={
-                "backbone": paper.rgb.backbone,
+                "backbone": paper.branch("rgb").backbone,
                 "weights": str(weights),
                 "epochs": 10,
                 "learning_rate": 3e-4,

@@ -21,7 +21,7 @@ from ..runtime.progress import track
 from ..train.data.moments import finder_of
 from .footage import footage_for_gate, footage_for_ranges
 from .gate import Budget, Gate
-from .int8 import IntegerForm, to_integer
+from .int8 import WEIGHT_BITS, IntegerForm, to_integer
 from .plot import plot_sensitivity
 from .ranges import Method, Ranges
 from .recording import Recording, record
@@ -82,6 +82,7 @@ def calibrate(
                 },
                 expected=expected,
                 calibration_windows=recording.windows,
+                weight_bits=WEIGHT_BITS.get(form, 8),
                 kept=tuple(kept),
                 verdicts=(verdict,),
             )
@@ -95,7 +96,11 @@ def calibrate(
 def _backend(bundle: Bundle, form: Form, graphs: Mapping[str, bytes]) -> HostBackend:
     precision = "int8" if form == "uint8" else form
     return HostBackend(
-        "onnxruntime", lambda name: CpuSession(graphs[name]), bundle, precision, form
+        "onnxruntime",
+        lambda name: CpuSession(graphs[name], WEIGHT_BITS.get(form, 8)),
+        bundle,
+        precision,
+        form,
     )
 
 

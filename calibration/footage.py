@@ -67,7 +67,7 @@ def _clips_in(data: Path, spec: ModelSpec) -> list[Clip]:
     paths = [data] if data.is_file() and data.suffix.lower() not in TABLE_SUFFIXES else []
     if data.is_dir() and not table_in(data) and not any(p.is_dir() for p in data.iterdir()):
         paths = list(recordings_in(data))
-        if images := set(list_images(data)):
+        if not spec.groups and (images := set(list_images(data))):
             paths = [path for path in paths if path not in images] or [data]
     if paths:
         return [with_sidecars(Clip(path, "", "train", str(path), str(path))) for path in paths]

@@ -66,7 +66,9 @@ class Gate:
         return self._verdict(candidate, found, labels, flips, drift)
 
     def helper_agrees(self, name: str, candidate: Backend) -> bool:
-        agreements = {"detector": self._people_matched}[name](candidate)
+        agreements = {"detector": self._people_matched, "segmenter": self._masks_shared}[name](
+            candidate
+        )
         return bool(agreements) and float(np.mean(agreements)) >= HELPER_AGREEMENT
 
     def _people_matched(self, candidate: Backend) -> list[float]:
@@ -83,6 +85,17 @@ class Gate:
                     overlaps(sure, other.boxes).max(axis=1, initial=0) >= SAME_PERSON
                 ).tolist()
         return matched
+
+    def _masks_shared(self, candidate: Backend) -> list[float]:
+        """For each group, the IoU of the two masks."""
+        segmenters, shares = (self.reference.open_segmenter(), candidate.open_segmenter()), []
+        for window, _, _ in self._pictures():
+            assert window.group
+            first, second = (one(window.key, window.group.box) > 127 for one in segmenters)
+            shares += (
+                [(first & second).sum() / either] if (either := (first | second).sum()) else []
+            )
+        return shares
 
     def _pictures(self) -> Iterator[Example]:
         return islice(self.footage, 0, None, len(self.footage) // HELPER_PICTURES + 1)

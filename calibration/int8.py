@@ -22,6 +22,8 @@ TENSORRT_OPTIONS = {
     "QuantizeBias": False,
     "OpTypesToExcludeOutputQuantization": ["Conv"],
 }
+# Without VNNI, x86's fast product overflows on 8-bit weights, and the safe one is 40% slower.
+WEIGHT_BITS: dict[str, Literal[7, 8]] = {"int8": 8, "uint8": 7}
 SMALLEST_MATRIX = 1 << 14  # weights; a smaller one is not worth its rounding
 
 
@@ -38,7 +40,9 @@ def to_integer(
     layers = [node for node in nodes if node.op_type == "Conv" and node.name not in kept]
     # What comes before the first convolution or after the last, such as a transformer, stays float.
     convolved = {node.output[0] for node in layers}
-    inside = descendants(model, convolved) & ancestors(model, convolved)
+    upstream = ancestors(model, convolved)
+    inside = descendants(model, convolved) & upstream
+    inside |= {node.output[0] for node in nodes if node.op_type == "MaxPool"} & upstream
     inside |= {n.output[0] for n in nodes if n.op_type == "Relu" and n.input[0] in convolved}
     inside -= {value.name for value in model.graph.output} - convolved
     inside -= _beside_kept(nodes, kept)
@@ -48,7 +52,7 @@ def to_integer(
     quantiser = QDQQuantizer(
         model,
         per_channel=True,
-        reduce_range=False,
+        reduce_range=WEIGHT_BITS[form] == 7,
         weight_qType=QuantType.QInt8,
         activation_qType=QuantType.QInt8 if is_signed else QuantType.QUInt8,
         tensors_range=TensorsData(CalibrationMethod.MinMax, extremes),

@@ -44,6 +44,8 @@ def record(
             backend.run(branch, frames, slots if slots.mask.any() else anybody)
         if spec.detector:
             backend.open_detector().detect(window.key)
+        if spec.segmenter and window.group:
+            backend.open_segmenter()(window.key, window.group.box)
         seen += 1
     return Recording(
         seen,

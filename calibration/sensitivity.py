@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ..runtime.backends.sessions import CpuSession
 from ..runtime.probe import relative_error
+from .int8 import WEIGHT_BITS
 from .ranges import Ranges
 
 Feed = Mapping[str, np.ndarray]
@@ -72,7 +73,14 @@ def _with_switches(source: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
                 .max(axis=1)
             )
             zeros = np.zeros(len(peaks), np.int8)
-            node.input[1] = switch(layer, "kernel", kernel, f"{layer}.w", peaks / 127, zeros)
+            node.input[1] = switch(
+                layer,
+                "kernel",
+                kernel,
+                f"{layer}.w",
+                peaks / 2 ** (min(WEIGHT_BITS.values()) - 1),
+                zeros,
+            )
         node.output[0] = f"{layer}.y"
         nodes.append(node)
         switch(layer, "output", f"{layer}.y", result, *grid_of(rectified.get(result, result)))

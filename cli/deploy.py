@@ -24,6 +24,10 @@ def export(
         str | None,
         Option(metavar="NAME", help="A hub name, an ONNX file or none, in place of the recipe's."),
     ] = None,
+    segmenter: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A DeepLabV3, an ONNX file or none, in place of the recipe's."),
+    ] = None,
 ) -> None:
     """Turn a checkpoint into a bundle of ONNX graphs."""
     if bool(run) == bool(recipe) or bool(recipe) != untrained:
@@ -42,7 +46,8 @@ def export(
     else:
         model = starter_model() if is_starter else load_checkpoint(Path(str(run)))
     out = out or starter_folder()
-    export_bundle(model.with_detector(detector) if detector else model, out)
+    model = model.with_detector(detector) if detector else model
+    export_bundle(model.with_segmenter(model=segmenter) if segmenter else model, out)
     print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
 
 

@@ -77,11 +77,11 @@ def crossvalidate(
 def ablate(
     data: DataArgument, recipe: RecipeOption, folds: FoldsOption = 1, repeats: RepeatsOption = 1
 ) -> None:
-    """Train without each graph, and with other numbers of parts: the paper's Tables 1 and 2."""
+    """Train without each graph and with other parts, or with each fusion: the papers' tables."""
     from ..train.experiments import ablations, cross_validate
     from .tables import interval, percent, print_table
 
-    clips, plan = _prepared(data, recipe)
+    clips, plan = _prepared(data, recipe, with_masks=True)
     outcomes = {
         name: cross_validate(clips, variant, folds, repeats) for name, variant in ablations(plan)
     }
@@ -91,23 +91,23 @@ def ablate(
             name,
             branch,
             percent((outcome.answers(branch) == outcome.truth).mean()),
-            percent(outcome.accuracy(branch).value),
+            interval(outcome.accuracy(branch)),
             "" if outcome is baseline else interval(outcome.accuracy(branch, baseline), "+"),
         )
         for branch in baseline.scores
         for name, outcome in outcomes.items()
         if branch in outcome.scores and branch != "fused"
     ]
-    print_table(("Model", "Branch", "MCA", "MPCA", "Change (95% interval)"), rows)
+    print_table(("Model", "Branch", "MCA", "MPCA (95% interval)", "Change"), rows)
 
 
-def _prepared(data: Path, recipe: str) -> "tuple[Dataset, Recipe]":
-    from ..export.detector import detecting
+def _prepared(data: Path, recipe: str, with_masks: bool = False) -> "tuple[Dataset, Recipe]":
+    from ..export.scoring import finder_for
     from ..train.data.layouts import read_dataset
     from ..train.data.moments import with_moments
     from ..train.recipe import load_recipe
 
-    plan = load_recipe(recipe)
-    return with_moments(
-        read_dataset(data).checked(), plan.key_frames, detecting(plan.detector)
-    ), plan
+    plan, clips = load_recipe(recipe), read_dataset(data).checked()
+    changes = {"group": {"fusion": "sparse"}} if with_masks and plan.group else {}
+    finder = finder_for(load_recipe(recipe, **changes).spec(("any", "other"), (), trained=True))
+    return with_moments(clips, plan.key_frames, finder), plan

@@ -24,7 +24,7 @@ def train(
     out: Annotated[Path, Option(help="The run's folder. An unfinished run in it is resumed.")],
 ) -> None:
     """Train a model on labelled clips."""
-    from ..export.detector import detecting
+    from ..export.scoring import finder_for
     from ..train import loop
     from ..train.data.layouts import read_dataset
     from ..train.data.moments import with_moments
@@ -34,7 +34,7 @@ def train(
     plan, clips = load_recipe(recipe), read_dataset(data).checked()
     loop.refuse_finished(out)
     model = loop.start_model(clips, plan)
-    clips = with_moments(clips, plan.key_frames, detecting(model.spec.detector))
+    clips = with_moments(clips, plan.key_frames, finder_for(model.spec))
     with process_group():
         loop.train(model, clips, plan, out)
     print(f"Wrote {out}.")
@@ -93,6 +93,8 @@ def explain(
     from ..train.explain import explain as draw
 
     model = load_checkpoint(run)
+    if model.spec.groups:
+        raise GroupactError(f"{run}: is a still-image model, which has no graphs to draw.")
     name = next((name for name in model.branches if branch in (name, None)), None)
     if name is None:
         raise GroupactError(f"{run}: has no {branch} branch, only {', '.join(model.branches)}.")

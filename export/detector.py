@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
-from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from ..runtime.backends.detectors import CpuDetector
@@ -21,8 +20,9 @@ from ..runtime.probe import relative_error
 from ..runtime.resize import resize
 from ..runtime.settings import DetectorSettings
 from ..runtime.sources import Frame
-from ..train.data.moments import Detecting, identity
-from .graphs import to_graph
+from ..train.data.clips import identity
+from ..train.data.moments import Detecting
+from .graphs import declared_shape, read_graph, to_graph
 
 CONTRACT = (
     "A detector takes `picture`, uint8 [1, 3, H, W], and gives `boxes`, float32 [1, N, 4], and "
@@ -63,7 +63,7 @@ def detector_graph(settings: DetectorSettings) -> tuple[bytes, DetectorSettings]
     path = Path(settings.model)
     if path.suffix.lower() == ".onnx":
         graph = _own_graph(path)
-        height, width = _shape(graph.graph.input[0])[2:]
+        height, width = declared_shape(graph.graph.input[0])[2:]
         changes = {"model": path.name, "height": height, "width": width}
         return graph.SerializeToString(), settings.model_copy(update=changes)
     if path.is_dir():
@@ -92,13 +92,11 @@ def cpu_detector(graph: bytes, settings: DetectorSettings) -> CpuDetector:
 
 
 def _own_graph(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.shape_inference.infer_shapes(onnx.load(path))
-        onnx.checker.check_model(model)
-    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
-        raise GroupactError(f"{path}: is not a readable ONNX file. {CONTRACT}") from error
+    model = read_graph(path, CONTRACT)
     values = (*model.graph.input, *model.graph.output)
-    found = {value.name: (value.type.tensor_type.elem_type, _shape(value)) for value in values}
+    found = {
+        value.name: (value.type.tensor_type.elem_type, declared_shape(value)) for value in values
+    }
     size, count = (
         found.get(name, (0, []))[1][start:] for name, start in (("picture", 2), ("scores", 1))
     )
@@ -111,10 +109,6 @@ def _own_graph(path: Path) -> onnx.ModelProto:
         has = ", ".join(f"{name} {shape}" for name, (_, shape) in found.items())
         raise GroupactError(f"{path}: has {has}. {CONTRACT}")
     return model
-
-
-def _shape(value: onnx.ValueInfoProto) -> list[int]:
-    return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
 
 
 def _from_transformers(settings: DetectorSettings) -> bytes:

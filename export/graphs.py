@@ -3,10 +3,12 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from ..runtime.errors import GroupactError
@@ -48,6 +50,23 @@ def to_graph(
     model.ir_version = 9  # JetPack 6's ONNX Runtime and TensorRT read no newer
     onnx.checker.check_model(model)
     return model
+
+
+def read_graph(path: Path, contract: str) -> onnx.ModelProto:
+    """A user's own ONNX file."""
+    try:
+        model = onnx.shape_inference.infer_shapes(onnx.load(path))
+        onnx.checker.check_model(model)
+    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
+        raise GroupactError(f"{path}: is not a readable ONNX file. {contract}") from error
+    for number, node in enumerate(model.graph.node):  # calibration tells layers apart by name
+        node.name = f"{node.op_type}_{number}"
+    return model
+
+
+def declared_shape(value: onnx.ValueInfoProto) -> list[int]:
+    """0 where an axis has no fixed size."""
+    return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
 
 
 def descendants(model: onnx.ModelProto, tensors: set[str]) -> set[str]:

@@ -7,11 +7,25 @@ from ..runtime.backends.selection import open_backend
 from ..runtime.bundle import Bundle
 from ..runtime.errors import GroupactError
 from ..runtime.manifest import MANIFEST
+from ..runtime.people.masks import no_segmenter
 from ..runtime.settings import ModelSpec
 from ..train.checkpoint import load_checkpoint
+from ..train.data.masking import Masking
 from ..train.data.moments import Finder, finder_of
 from ..train.evaluate import Eager
 from .detector import detecting
+from .segmenter import cpu_segmenter, segmenter_graph, segmenter_version
+
+
+def finder_for(spec: ModelSpec) -> Finder | None:
+    """What gives unlabelled clips their people, or groups their masks, before there is a bundle."""
+    if not spec.groups:
+        return detecting(spec.detector)
+    if not (settings := spec.segmenter):
+        return Masking(spec, "none", lambda: no_segmenter)
+    return Masking(
+        spec, segmenter_version(settings), lambda: cpu_segmenter(*segmenter_graph(settings))
+    )
 
 
 def open_for_scoring(
@@ -23,7 +37,7 @@ def open_for_scoring(
                 f"{folder}: only a bundle has a backend and a precision. Export it first."
             )
         model = load_checkpoint(folder)
-        return Eager(model).open_stream(), model.spec, detecting(model.spec.detector)
+        return Eager(model).open_stream(), model.spec, finder_for(model.spec)
     bundle = Bundle(folder)
     chosen = open_backend(bundle, backend, precision)
     return chosen.open_stream(), bundle.spec, finder_of(bundle, chosen)

@@ -13,6 +13,7 @@ from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
 from groupact.export.parity import check_parity, make_probe
+from groupact.export.segmenter import cpu_segmenter, segmenter_graph
 from groupact.models.branch import Branch
 from groupact.models.inference import inference_head, inference_stages
 from groupact.runtime.backends.onnxruntime_cpu import onnxruntime_cpu
@@ -20,7 +21,13 @@ from groupact.runtime.backends.protocol import BranchOutput
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.manifest import Form, Variant
 from groupact.runtime.people.actors import Slots
-from groupact.runtime.probe import probe_frames, probe_slots, run_detector_probe, summarise
+from groupact.runtime.probe import (
+    detector_answers,
+    probe_frames,
+    probe_slots,
+    segmenter_answers,
+    summarise,
+)
 from groupact.runtime.progress import track
 from groupact.runtime.settings import BranchName
 from groupact.runtime.streaming import Stage, input_names, output_names, stage_networks
@@ -30,10 +37,13 @@ from groupact.train.evaluate import Eager
 
 def export_bundle(model: Model, destination: Path) -> Bundle:
     """Write the FP32 and FP16 graphs. The bundle appears only if the first equal PyTorch."""
-    spec, detector = model.spec, None
+    spec, detector, segmenter = model.spec, None, None
     if spec.detector:
         detector, settings = detector_graph(spec.detector)
         spec = spec.model_copy(update={"detector": settings})
+    if spec.segmenter:
+        segmenter, chosen = segmenter_graph(spec.segmenter)
+        spec = spec.model_copy(update={"segmenter": chosen})
     probe = make_probe(spec.input)
     slots = probe_slots(probe)
     graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
@@ -62,9 +72,10 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             add(f"{name}.head", _head_graph(deployed, slots, references[name]))
         if detector and spec.detector:
             add("detector", onnx.load_from_string(detector))
-            expected |= run_detector_probe(
-                cpu_detector(detector, spec.detector), probe, spec.detector
-            )
+            expected |= detector_answers(cpu_detector(detector, spec.detector), probe, spec)
+        if segmenter and spec.segmenter:
+            add("segmenter", onnx.load_from_string(segmenter))
+            expected |= segmenter_answers(cpu_segmenter(segmenter, spec.segmenter), probe, spec)
         answers = draft.add_tensors("expected", expected)
         bundle = draft.describe(
             model=spec,

@@ -67,6 +67,9 @@ class Backbone(nn.Module):
         """Start from a classification network's weights, under their usual names."""
         raise NotImplementedError
 
+    def load_pretrained_head(self, weights: dict[str, Tensor], embed: nn.Linear) -> None:
+        """Where the head's first layer is one of the pretrained network's, start it from there."""
+
 
 def load_subset(module: nn.Module, weights: dict[str, Tensor]) -> None:
     """Load all that `module` needs, and ignore the layers beyond its last."""

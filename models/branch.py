@@ -9,6 +9,7 @@ from .backbone import Backbone
 from .head import Head
 from .i3d import I3D
 from .i3d_streaming import FRAMES, StreamingI3D
+from .mask_fusion import MaskFusion
 from .part_graph import PartGraph
 from .timm_backbone import TimmBackbone
 
@@ -29,8 +30,10 @@ def build_branch(
     backbone: str,
     strides: Sequence[int],
     segments: int,
+    fusion: str | None,
     standardised: bool,
     window: int,
+    size: Sequence[int],
     flow_limit: float,
     parts: int,
     intra: bool,
@@ -39,13 +42,16 @@ def build_branch(
     embedding: int,
     features: int,
     sides: bool,
+    dropout: float,
     activities: int,
     actions: int,
 ) -> Branch:
-    """A "static", "rgb" or "flow" branch with random weights. Bad settings raise ValueError."""
+    """A branch of one `kind` with random weights. Bad settings raise ValueError."""
     limit = flow_limit if kind == "flow" else None
     network: Backbone
-    if kind == "static":
+    if kind == "group":
+        network = MaskFusion(backbone, fusion or "sparse", size, features)
+    elif kind == "static":
         network = TimmBackbone(backbone, strides, span=1, step=1, flow_limit=None)
     elif window < 2:
         raise ValueError("a window of one frame shows no motion")
@@ -68,6 +74,12 @@ def build_branch(
         network.set_statistics(torch.zeros(network.channels), torch.ones(network.channels))
     graph = PartGraph(network.channels, embedding, intra=intra, visual=visual, location=location)
     head = Head(
-        graph, parts=parts, features=features, sides=sides, activities=activities, actions=actions
+        graph,
+        parts=parts,
+        features=features,
+        sides=sides,
+        activities=activities,
+        actions=actions,
+        dropout=dropout,
     )
     return Branch(network, head)

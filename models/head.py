@@ -21,11 +21,13 @@ class Head(nn.Module):
         sides: bool,
         activities: int,
         actions: int,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.parts, self.sides = parts, sides
         self.graphs = graph
         self.embed = nn.Linear(parts * parts * graph.channels, features)
+        self.dropout = nn.Dropout(dropout)
         self.activity = nn.Linear(features * (2 if sides else 1), activities)
         self.action = nn.Linear(features, actions) if actions else None
 
@@ -39,7 +41,7 @@ class Head(nn.Module):
     def classify(self, parts: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """The same from pooled parts, `[B, N, P, C]`."""
         parts = self.graphs(parts, boxes, mask).features
-        actors = self.embed(parts.flatten(2)).relu()  # [B, N, d]
+        actors = self.dropout(self.embed(parts.flatten(2)).relu())  # [B, N, d]
         teams = side_masks(boxes, mask) if self.sides else mask[:, None]  # [B, teams, N]
         # After the ReLU, zeroing an actor takes it out of the maximum.
         group = (actors[:, None] * teams[..., None].to(actors.dtype)).amax(dim=2).flatten(1)

@@ -4,18 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .decision import Actor, Decision
+    from .decision import Actor, Decision, GroupDecision
     from .errors import GroupactError
     from .events import Event
     from .recognizer import Recognizer
 
-__all__ = ["Actor", "Decision", "Event", "GroupactError", "Recognizer"]
+__all__ = ["Actor", "Decision", "Event", "GroupDecision", "GroupactError", "Recognizer"]
 
 # Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
 _HOMES = {
     "Actor": "decision",
     "Decision": "decision",
     "Event": "events",
+    "GroupDecision": "decision",
     "GroupactError": "errors",
     "Recognizer": "recognizer",
 }

@@ -13,7 +13,7 @@ from .errors import GroupactError
 from .fusion import fuse
 from .people.actors import NO_ID, Cast
 from .settings import BranchName, ModelSpec
-from .sources import Frame
+from .windows import Window
 
 DIGITS = 6
 
@@ -45,15 +45,26 @@ class Decision:
         return json.dumps(asdict(self))
 
 
+@dataclass(frozen=True)
+class GroupDecision(Decision):
+    """A still-image model's answer for one group. `actors` are its detected members."""
+
+    image: str | None  # the photo's path; None in a video
+    group: int | None  # counts the picture's groups from 0; None where it has none
+    box: tuple[int, int, int, int] | None
+
+
 def decide(
     spec: ModelSpec,
     source: str,
-    key: Frame,
+    window: Window,
     cast: Cast,
     logits: Mapping[BranchName, Logits],
     skipped: int = 0,
+    number: int = 0,
 ) -> Decision:
-    """`logits` is empty when nobody is in view."""
+    """`logits` is empty when nobody is in view. `number` counts the window's groups."""
+    key = window.key
     scores, activity = np.zeros(len(spec.activities)), None
     actions: list[tuple[str | None, float | None]] = [(None, None)] * len(cast.actors)
     if logits:
@@ -74,7 +85,7 @@ def decide(
         clock = datetime.fromtimestamp(time.time() - latency, timezone.utc).isoformat(
             "T", "milliseconds"
         )
-    return Decision(
+    decision = Decision(
         source=source,
         frame=key.index,
         time=round(key.time, DIGITS),
@@ -90,4 +101,13 @@ def decide(
         skipped=skipped,
         clock=clock,
         latency=latency,
+    )
+    if not spec.groups:
+        return decision
+    group = window.group
+    return GroupDecision(
+        **vars(decision),
+        image=str(key.path) if key.path else None,
+        group=number if group else None,
+        box=tuple(group.box.tolist()) if group else None,
     )

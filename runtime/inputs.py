@@ -41,6 +41,9 @@ class HostInputs:
         return {name: np.stack(one.values) for name, one in self.steps(window).items()}
 
     def steps(self, window: Window) -> dict[BranchName, Steps]:
+        if window.group:
+            with span("resize"):
+                return {"group": Steps((window.group,), [window.group.planes(window.key.pixels)])}
         frames = frames_needed(window, self._branches)
         with span("resize"):
             self._pictures = _carry_over(self._pictures, frames, self._resize)

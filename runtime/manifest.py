@@ -50,6 +50,7 @@ class Variant(Settings):
     graphs: dict[str, FileName]  # by network, such as "rgb.backbone"
     expected: FileName  # the outputs for the probe
     calibration_windows: int = 0
+    weight_bits: Literal[7, 8] = 8  # of an integer form
     kept: tuple[str, ...] = ()  # layers, tensors or whole networks left at a higher precision
     verdicts: tuple[Verdict, ...] = ()
 

@@ -1,55 +1,44 @@
 """One source's way from frames to decisions."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .backends.protocol import Backend
 from .decision import Decision, decide
-from .people.actors import Cast, choose_actors
-from .people.follower import FindsPeople
-from .people.region import Region
+from .people.casting import Casting, Subject
+from .people.groups import Group
 from .settings import ModelSpec
 from .sources import Frame
 from .threads import Crew
-from .trace import span
-from .windows import Window, Windower
-
-log = logging.getLogger(__name__)
+from .windows import Window, Windower, photo_windows
 
 # Windows between the decoder and the answer. Each one more adds a turn of lag when overloaded.
 LIVE_IN_FLIGHT = 2
 
 
-class Located(NamedTuple):
-    window: Window
-    cast: Cast
-    inputs: Any = None  # the backend's, once staged
+Staged = list[tuple[Subject, Any]]  # each with the backend's inputs, or None if nobody is in view
 
 
 class Answer(NamedTuple):
-    decision: Decision
+    """All that was decided in one window: one decision, or a still-image model's for each group."""
+
+    decisions: list[Decision]
     window: Window
+    groups: list[Group]
+
+    @property
+    def decision(self) -> Decision:
+        """The one that events and the live page follow: the first, or largest, group's."""
+        return self.decisions[0]
 
 
 class Pipeline:
-    """Frames that come without people get them from `follower`, which is called on first need."""
-
     def __init__(
-        self,
-        spec: ModelSpec,
-        backend: Backend,
-        hop: int,
-        source: str,
-        follower: Callable[[], FindsPeople],
-        region: Region | None = None,
+        self, spec: ModelSpec, backend: Backend, hop: int, source: str, casting: Casting
     ) -> None:
-        self._spec, self._source, self._region = spec, source, region
+        self._spec, self._source, self._casting = spec, source, casting
         self._windower = Windower(spec.input, hop)
         self._stream = backend.open_stream()
-        self._follower = cache(follower)
-        self._has_warned = False
         self._last_number = -1
 
     def push(self, frame: Frame) -> list[Decision]:
@@ -58,7 +47,7 @@ class Pipeline:
     def flush(self) -> list[Decision]:
         return self._answer(self._windower.flush())
 
-    def run(self, frames: Iterable[Frame], crew: Crew) -> Iterator[Answer]:
+    def run(self, frames: Iterable[Frame], crew: Crew, as_photos: bool = False) -> Iterator[Answer]:
         """What `push` gives, with decoding, detection, flow and the networks side by side.
 
         A live source never waits: a window that is not taken in time gives way to the next.
@@ -66,7 +55,7 @@ class Pipeline:
         inbox, in_flight = crew.channel(2), crew.channel(LIVE_IN_FLIGHT)
 
         def read() -> None:
-            for window in self._windower.cut(frames):
+            for window in photo_windows(frames) if as_photos else self._windower.cut(frames):
                 (inbox.put if window.key.arrived is None else inbox.replace)(window)
 
         def admitted() -> Iterator[Window]:
@@ -78,42 +67,36 @@ class Pipeline:
                     next(in_flight)
                 yield window
 
-        def answers(staged: Iterable[Located]) -> Iterator[Answer]:
+        def answers(staged: Iterable[Staged]) -> Iterator[Answer]:
             for one in staged:
-                yield self._score(one)
-                if one.window.key.arrived is not None:
+                yield (answer := self._score(one))
+                if answer.window.key.arrived is not None:
                     next(in_flight)
 
         crew.start(read, inbox.close)
-        return answers(crew.stage(map(self._stage, crew.stage(map(self._locate, admitted())))))
+        located = crew.stage(map(self._casting.subjects, admitted()))
+        return answers(crew.stage(map(self._stage, located)))
 
     def _answer(self, windows: list[Window]) -> list[Decision]:
-        return [self._score(self._stage(self._locate(window))).decision for window in windows]
+        answers = (self._score(self._stage(self._casting.subjects(one))) for one in windows)
+        return [decision for answer in answers for decision in answer.decisions]
 
-    def _locate(self, window: Window) -> Located:
-        key = window.key
-        with span("people"):
-            people = self._follower().locate(window) if key.people is None else key.people
-        if self._region:
-            people = self._region.keep(people, key.size)
-        cast = choose_actors(people, *key.size, self._spec.input.actors)
-        if cast.outside and key.people and not self._has_warned:
-            self._has_warned = True
-            log.warning(
-                "%s: frame %d has a box wholly outside the %d×%d picture. Such boxes are ignored; "
-                "check that they were made at this size.",
-                self._source,
-                key.index,
-                *key.size,
+    def _stage(self, subjects: list[Subject]) -> Staged:
+        return [
+            (one, self._stream.stage(one.window) if len(one.cast.chosen) else None)
+            for one in subjects
+        ]
+
+    def _score(self, staged: Staged) -> Answer:
+        decisions, groups = [], []
+        for number, ((window, cast), inputs) in enumerate(staged):
+            logits = {} if inputs is None else self._stream.score(inputs, cast.slots)
+            skipped, self._last_number = (
+                max(window.number - self._last_number - 1, 0),
+                window.number,
             )
-        return Located(window, cast)
-
-    def _stage(self, located: Located) -> Located:
-        window, cast, _ = located
-        return Located(window, cast, self._stream.stage(window) if cast.actors else None)
-
-    def _score(self, staged: Located) -> Answer:
-        window, cast, inputs = staged
-        logits = self._stream.score(inputs, cast.slots) if cast.actors else {}
-        skipped, self._last_number = window.number - self._last_number - 1, window.number
-        return Answer(decide(self._spec, self._source, window.key, cast, logits, skipped), window)
+            decisions.append(
+                decide(self._spec, self._source, window, cast, logits, skipped, number)
+            )
+            groups += [window.group] if window.group else []
+        return Answer(decisions, window, groups)

@@ -14,7 +14,8 @@ from .inputs import HostInputs
 from .manifest import REMEDY
 from .people.actors import Slots
 from .people.detector import Detector
-from .settings import BranchName, DetectorSettings, InputSettings
+from .people.masks import Masker
+from .settings import BranchName, InputSettings, ModelSpec
 from .sources import Frame
 from .windows import Window
 
@@ -30,7 +31,10 @@ SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error loo
 def probe_frames(
     probe: dict[str, np.ndarray], settings: InputSettings, branch: BranchName
 ) -> np.ndarray:
-    return _tiled(probe["field" if branch == "flow" else "picture"], settings.shape(branch))
+    frames = _tiled(probe["field" if branch == "flow" else "picture"], settings.shape(branch))
+    if branch == "group":
+        frames[:, 3] = 255 * (frames[:, 3] > 127)
+    return frames
 
 
 def _tiled(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -72,6 +76,8 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
 def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
     """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
     spec, probe = bundle.spec, bundle.probe()
+    if spec.groups:  # its input is made on the host
+        return
     pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
     frames = [Frame(i, i, picture[: len(picture) * 3 // 4]) for i, picture in enumerate(pictures)]
     window = Window((frames[0], *frames[-1:] * (spec.input.window - 1)), frames[-1])
@@ -97,33 +103,40 @@ def check_probe(backend: Backend, bundle: Bundle) -> None:
         raise GroupactError(
             f"{bundle.folder}: its list of labels does not fit its graphs. {REMEDY}"
         )
-    _compare(found, backend, bundle)
+    check_answers(found, backend, bundle)
 
 
-def run_detector_probe(
-    detector: Detector, probe: dict[str, np.ndarray], settings: DetectorSettings
+def detector_answers(
+    detector: Detector, probe: dict[str, np.ndarray], spec: ModelSpec
 ) -> dict[str, np.ndarray]:
     """Means over the candidates, since a detector may list them in any order."""
-    picture = _tiled(probe["picture"][0], (3, settings.height, settings.width))
-    found = detector.detect(Frame(0, 0, picture.transpose(1, 2, 0)))
+    assert spec.detector
+    found = detector.detect(_probe_picture(probe, spec.detector.height, spec.detector.width))
     return {"detector": np.append(found.boxes.mean(axis=0), found.scores.mean())}
 
 
+def segmenter_answers(
+    segmenter: Masker, probe: dict[str, np.ndarray], spec: ModelSpec
+) -> dict[str, np.ndarray]:
+    """Each row's mean, from 1 to 2 so that an empty mask has a norm."""
+    assert spec.segmenter
+    frame = _probe_picture(probe, spec.segmenter.height, spec.segmenter.width)
+    return {"segmenter": 1 + segmenter(frame, np.array([0, 0, *frame.size])).mean(axis=1) / 255}
+
+
+def _probe_picture(probe: dict[str, np.ndarray], height: int, width: int) -> Frame:
+    return Frame(0, 0, _tiled(probe["picture"][0], (3, height, width)).transpose(1, 2, 0))
+
+
 def run_helper_probes(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
-    spec = bundle.spec
-    answers: dict[str, np.ndarray] = {}
-    if spec.detector:
-        answers |= run_detector_probe(backend.open_detector(), bundle.probe(), spec.detector)
-    return answers
+    spec, probe = bundle.spec, bundle.probe()
+    answers = detector_answers(backend.open_detector(), probe, spec) if spec.detector else {}
+    return answers | (
+        segmenter_answers(backend.open_segmenter(), probe, spec) if spec.segmenter else {}
+    )
 
 
-def check_detector(detector: Detector, backend: Backend, bundle: Bundle) -> None:
-    assert bundle.spec.detector
-    probe = bundle.probe()
-    _compare(run_detector_probe(detector, probe, bundle.spec.detector), backend, bundle)
-
-
-def _compare(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:
+def check_answers(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:
     expected = bundle.tensors(bundle.variant(backend.form).expected)
     for name, values in found.items():
         error = relative_error(values, expected.get(name, np.empty(0)))

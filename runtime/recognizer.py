@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeGuard
 from weakref import WeakSet
 
 import numpy as np
@@ -16,16 +17,19 @@ from .decision import Decision
 from .errors import GroupactError
 from .events import Event
 from .files import refuse_overlap
+from .helpers import Helpers
 from .outputs.assemble import open_sinks
-from .people.detector import Detector
-from .people.follower import FindsPeople, Follower
-from .people.given import as_people, with_boxes
+from .people.casting import Casting
+from .people.follower import FindsPeople
+from .people.given import as_people, with_boxes, with_groups
+from .people.group_table import names_pictures, read_groups
 from .people.region import Region
 from .pipeline import Answer, Pipeline
-from .probe import check_detector
 from .progress import track
 from .runner import Runner
 from .sources import DEFAULT_FRAME_RATE, Frame, Source, open_sources
+from .sources.images import ImageFolder
+from .sources.video import SUFFIXES as VIDEO_SUFFIXES
 from .starter import starter_bundle
 from .threads import Crew
 from .windows import default_hop
@@ -60,7 +64,7 @@ class Recognizer:
         if self.hop % stride and self.hop < self.spec.input.window:
             log.info("A hop that is a multiple of %d would let decisions share work.", stride)
         self.backend = open_backend(self.bundle, backend, precision)
-        self._loaded_detector: Detector | None = None
+        self.helpers = Helpers(self.bundle, self.backend)
         self._runners: WeakSet[Runner] = WeakSet()
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
@@ -90,7 +94,12 @@ class Recognizer:
         """
         refuse_overlap((*map(str, sources), boxes, self.bundle.folder), (output, events, render))
         opened = open_sources(sources, frame_rate)
-        if len(opened) > 1 and (boxes or render):
+        photos = [one for one in opened if self.takes_as_photos(one)]
+        are_photos = len(photos) == len(opened)
+        into_photos = are_photos and Path(render or "").suffix.lower() not in VIDEO_SUFFIXES
+        given = Path(boxes) if boxes else None
+        table = read_groups(given) if given and are_photos and names_pictures(given) else None
+        if len(opened) > 1 and ((boxes and table is None) or (render and not into_photos)):
             raise GroupactError(
                 "A boxes file or an annotated video belongs to one source. Run each apart."
             )
@@ -98,25 +107,37 @@ class Recognizer:
         with ExitStack() as stack:
             sinks = open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
             video = None
-            if render:
+            if render and into_photos:
+                from .outputs.annotated_photos import AnnotatedPhotos
+
+                sinks.append(
+                    AnnotatedPhotos(Path(render), [p for one in photos for p in one.paths])
+                )
+            elif render:
                 from .outputs.annotated_video import annotated_video
 
                 video = stack.enter_context(annotated_video(Path(render), opened[0].frame_rate))
                 sinks.append(video)
 
             def start(source: Source, crew: Crew) -> Iterator[Answer]:
-                stopping = crew.stopping
-                frames = (
-                    with_boxes(source, Path(boxes), stopping) if boxes else source.frames(stopping)
-                )
+                frames: Iterator[Frame]
+                if given and table is not None:
+                    assert isinstance(source, ImageFolder)
+                    frames = with_groups(source, table, given)
+                else:
+                    frames = (
+                        with_boxes(source, given, crew.stopping)
+                        if given
+                        else source.frames(crew.stopping)
+                    )
                 if video:
                     frames = video.watch(frames)
                 if progress and not source.is_live:
                     frames = track(frames, "Recognising", source.length)
-                return self.pipeline(source.name).run(frames, crew)
+                return self.pipeline(source.name).run(frames, crew, self.takes_as_photos(source))
 
             if boxes is None:
-                self._detector()
+                self._load_detector()
             yield from runner.decisions(start, sinks)
 
     def stop(self) -> None:
@@ -148,7 +169,7 @@ class Recognizer:
                 "Call flush() before starting another video."
             )
         if boxes is None:
-            self._detector()
+            self._load_detector()
         people = None if boxes is None else as_people(boxes, ids)
         frame = Frame(last.index + 1 if last else 0, float(time), picture, people)
         self._last_pushed, self._pushed = frame, self._pushed or self.pipeline("pushed")
@@ -160,25 +181,22 @@ class Recognizer:
         return pipeline.flush() if pipeline else []
 
     def pipeline(self, source: str, follower: Callable[[], FindsPeople] | None = None) -> Pipeline:
-        return Pipeline(
-            self.spec, self.backend, self.hop, source, follower or self.follower, self._region
+        own = self.helpers.follower if self._needs_people else None
+        casting = Casting(
+            self.spec, source, follower or own, lambda: self.helpers.segmenter, self._region
         )
+        return Pipeline(self.spec, self.backend, self.hop, source, casting)
 
-    def follower(self) -> Follower:
-        """A new tracker, on the bundle's detector."""
-        detector = self._detector()
-        assert self.spec.detector
-        return Follower(detector, self.spec.detector)
+    def takes_as_photos(self, source: Source) -> TypeGuard[ImageFolder]:
+        """A still-image model answers for every picture of a folder, and links none to the next."""
+        return bool(self.spec.groups) and isinstance(source, ImageFolder)
 
-    def _detector(self) -> Detector:
-        """Loaded on first need: it is most of a bundle, and given boxes make it needless."""
-        if not self.spec.detector:
-            raise GroupactError(
-                f"{self.bundle.folder}: has no detector, so it needs the people's boxes. "
-                "Give a MOT file (--boxes), or export it again with --detector."
-            )
-        if self._loaded_detector is None:
-            detector = self.backend.open_detector()
-            check_detector(detector, self.backend, self.bundle)
-            self._loaded_detector = detector
-        return self._loaded_detector
+    @property
+    def _needs_people(self) -> bool:
+        """Without a detector, a still-image model takes the whole picture for one group."""
+        return bool(self.spec.detector or not self.spec.groups)
+
+    def _load_detector(self) -> None:
+        """Before the first frame, so that a missing one is reported at once."""
+        if self._needs_people:
+            self.helpers.detector  # noqa: B018

@@ -53,7 +53,7 @@ class Runner:
                     result = next(self._results)
                     if isinstance(result, Answer):
                         self._deliver(result)
-                        yield result.decision
+                        yield from result.decisions
                         continue
                     failures += self._end(result)
                     if recordings and not result.source.is_live:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-BranchName = Literal["static", "rgb", "flow"]
+BranchName = Literal["static", "rgb", "flow", "group"]
 Precision = Literal["fp32", "fp16", "int8"]
 
 
@@ -44,8 +44,13 @@ class InputSettings(Settings):
         return self.before + 1 + self.after
 
     def shape(self, branch: BranchName) -> tuple[int, int, int, int]:
-        """One decision's input to a branch: uint8 RGB frames, or float32 flow in pixels."""
-        steps = {"static": (1, 3), "rgb": (self.window, 3), "flow": (self.window - 1, 2)}
+        """One decision's input to a branch: uint8 RGB (and a mask), or float32 flow."""
+        steps = {
+            "static": (1, 3),
+            "rgb": (self.window, 3),
+            "flow": (self.window - 1, 2),
+            "group": (1, 4),
+        }
         return (*steps[branch], self.height, self.width)
 
 
@@ -57,6 +62,7 @@ class HeadSettings(Settings):
     embedding: int = Field(default=256, ge=1, le=4096)  # φ's output
     features: int = Field(default=1024, ge=1, le=8192)  # d
     sides: bool = False  # pool the left and right halves of the group apart
+    dropout: float = Field(default=0.0, ge=0, lt=1)  # of the d features, in training
 
 
 class BackboneSettings(Settings):
@@ -64,6 +70,7 @@ class BackboneSettings(Settings):
     backbone: str = Field(pattern=r"^\w[\w.-]*$")
     strides: tuple[Literal[2, 4, 8, 16, 32], ...] = Field(default=(8, 16), min_length=1)
     segments: int = Field(default=1, ge=1)
+    fusion: Literal["sparse", "dense", "late", "rgb", "mask"] | None = None  # the group branch's
 
 
 class BranchSettings(BackboneSettings):
@@ -80,6 +87,21 @@ class DetectorSettings(Settings):
     overlap: float = Field(default=0.7, gt=0, le=1)  # boxes that share more are one person
 
 
+class SegmenterSettings(Settings):
+    model: str = "deeplabv3_resnet50"  # a DeepLabV3 of torchvision, an ONNX file, or "none"
+    weights: str = "hub"  # or a file, or "random"
+    height: int = Field(default=240, ge=32, le=4320)
+    width: int = Field(default=320, ge=32, le=7680)
+
+
+class GroupSettings(Settings):
+    """How detected people become groups. Lengths are in units of a person's height."""
+
+    reach: float = Field(default=1.25, gt=0)
+    smallest: int = Field(default=2, ge=1)  # people
+    margin: float = Field(default=0.1, ge=0, le=2)
+
+
 class ModelSpec(Settings):
     """A whole model, short of its weights."""
 
@@ -92,6 +114,8 @@ class ModelSpec(Settings):
     branches: dict[BranchName, BranchSettings] = Field(min_length=1)
     fusion: dict[BranchName, Annotated[float, Field(gt=0)]]
     detector: DetectorSettings | None = None
+    segmenter: SegmenterSettings | None = None
+    groups: GroupSettings | None = None  # only a still-image model has them
     notice: str = ""  # shown whenever the model is loaded
 
     @model_validator(mode="after")
@@ -100,18 +124,27 @@ class ModelSpec(Settings):
             raise ValueError("every branch needs one fusion weight")
         if any(len(set(labels)) < len(labels) for labels in (self.activities, self.actions)):
             raise ValueError("a label is listed twice")
+        if self.groups or "group" in self.branches:
+            shape = (list(self.branches), self.input.window, self.input.actors)
+            if not self.groups or shape != (["group"], 1, 1):
+                raise ValueError("a group branch stands alone, with one frame and one actor")
         return self
 
     @property
     def helpers(self) -> list[str]:
         """The networks beside the branches."""
-        return ["detector"] if self.detector else []
+        return [name for name in ("detector", "segmenter") if getattr(self, name)]
+
+    @property
+    def sees_masks(self) -> bool:
+        return "group" in self.branches and self.branches["group"].fusion != "rgb"
 
     def branch_arguments(self, branch: BranchName) -> dict:
         """The keyword arguments of `groupact.models.branch.build_branch`."""
         return {
             "kind": branch,
             "window": self.input.window,
+            "size": (self.input.height, self.input.width),
             "flow_limit": self.input.flow.limit,
             "activities": len(self.activities),
             "actions": len(self.actions),

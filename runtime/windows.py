@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .people.groups import Group
 from .settings import InputSettings
 from .sources import Frame
 
@@ -23,6 +24,12 @@ class Window:
     key: Frame
     number: int = 0  # counts the source's windows
     scene: int = 0  # rises after each pause or reconnection
+    group: Group | None = None  # the part of the key frame that a still-image model sees
+
+
+def photo_windows(photos: Iterable[Frame]) -> Iterator[Window]:
+    """Each photo alone, as a scene of its own."""
+    return (Window((photo,), photo, number, number) for number, photo in enumerate(photos))
 
 
 class Windower:

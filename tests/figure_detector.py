@@ -1,4 +1,4 @@
-"""A real, tiny detector for the drawn scenes, under the contract for a user's own ONNX file."""
+"""A real, tiny detector and segmenter for the drawn scenes, as a user's own ONNX files."""
 
 import torch
 from torch.nn import functional
@@ -23,9 +23,22 @@ class HeadFinder(torch.nn.Module):
         return corners / torch.tensor([WIDTH, HEIGHT] * 2), scores
 
 
+class ShirtFinder(torch.nn.Module):
+    """The ground is dark, and figures are not."""
+
+    def forward(self, picture):
+        return (picture.float().amax(dim=1) / 20 - 7).sigmoid()
+
+
 def write_detector(path):
-    picture = torch.zeros(1, 3, HEIGHT, WIDTH, dtype=torch.uint8)
-    path.write_bytes(
-        to_graph(HeadFinder(), (picture,), ["picture"], ["boxes", "scores"]).SerializeToString()
-    )
+    return _write(path, HeadFinder(), (HEIGHT, WIDTH), ["boxes", "scores"])
+
+
+def write_segmenter(path):
+    return _write(path, ShirtFinder(), (48, 64), ["mask"])
+
+
+def _write(path, module, size, outputs):
+    picture = torch.zeros(1, 3, *size, dtype=torch.uint8)
+    path.write_bytes(to_graph(module, (picture,), ["picture"], outputs).SerializeToString())
     return path

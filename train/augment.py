@@ -36,7 +36,8 @@ def apply_view(view: View, frames: Tensor, boxes: Tensor, mask: Tensor) -> tuple
     if is_flow and (view.speed != 1 or any(view.pan)):
         frames = frames * view.speed + torch.tensor(view.pan).float()[:, None, None]
     if not is_flow and view.gain != 1:
-        frames = (frames * view.gain).round().clamp(0, 255).byte()
+        colours = (frames[:, :3] * view.gain).round().clamp(0, 255).byte()
+        frames = torch.cat([colours, frames[:, 3:]], dim=1)  # a mask is no colour
     if view.mirror:
         frames = frames.flip(-1)
         if is_flow:

@@ -12,7 +12,7 @@ from ..models.branch import Branch, build_branch
 from ..runtime.errors import GroupactError
 from ..runtime.files import whole_file
 from ..runtime.manifest import check_format
-from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, explain
+from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, SegmenterSettings, explain
 from .data.volleyball import ACTIONS, ACTIVITIES
 from .recipe import Recipe
 
@@ -42,13 +42,23 @@ class Model:
         detector = None if name.lower() == "none" else settings
         return Model(self.spec.model_copy(update={"detector": detector}), self.branches)
 
+    def with_segmenter(self, **changes: str) -> "Model":
+        if not self.spec.sees_masks:
+            raise GroupactError(
+                f"Recipe {self.spec.recipe} sees no masks, so it takes no segmenter."
+            )
+        settings = (self.spec.segmenter or SegmenterSettings()).model_copy(update=changes)
+        segmenter = None if settings.model.lower() == "none" else settings
+        return Model(self.spec.model_copy(update={"segmenter": segmenter}), self.branches)
+
     def modules(self) -> torch.nn.ModuleDict:
         return torch.nn.ModuleDict({str(name): branch for name, branch in self.branches.items()})
 
 
 def untrained_model(recipe: Recipe) -> Model:
     """Random weights and Volleyball's labels: the size and speed of a trained model."""
-    return Model.random(recipe.spec(ACTIVITIES, ACTIONS, trained=False), recipe.seed)
+    model = Model.random(recipe.spec(ACTIVITIES, ACTIONS, trained=False), recipe.seed)
+    return model.with_segmenter(weights="random") if model.spec.segmenter else model
 
 
 def save_checkpoint(model: Model, run: Path) -> None:

@@ -26,6 +26,7 @@ GRAPH_ABLATIONS: dict[str, dict[str, object]] = {
     "no location graph": {"location": False},
     "no intra-actor graph": {"intra": False},
 }
+FUSIONS = ("sparse", "dense", "late", "rgb", "mask")
 PART_ABLATIONS = (2, 3, 4, 5)
 
 
@@ -127,7 +128,10 @@ def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> O
 
 
 def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
-    """The rows of the paper's Table 1, on the static and RGB branches, and of Table 2, on RGB."""
+    """The rows of the paper's Table 1, on the static and RGB branches, and of Table 2, on RGB.
+
+    For a still-image model, they are the five ways to use its two streams.
+    """
 
     def changed(wanted: set[str], head: dict[str, object]) -> Recipe:
         branches = tuple(name for name in recipe.branches if name in wanted) or recipe.branches
@@ -135,6 +139,11 @@ def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
             update={"branches": branches, "head": recipe.head.model_copy(update=head)}
         )
 
+    if recipe.group and "group" in recipe.branches:
+        for fusion in dict.fromkeys((recipe.group.fusion or "sparse", *FUSIONS)):
+            group = recipe.group.model_copy(update={"fusion": fusion})
+            yield fusion, recipe.model_copy(update={"group": group})
+        return
     yield "as in the recipe", changed({"static", "rgb"}, {})
     for name, head in GRAPH_ABLATIONS.items():
         yield name, changed({"static", "rgb"}, head)

@@ -17,8 +17,7 @@ from ..runtime.inputs import HostInputs
 from ..runtime.progress import track
 from ..runtime.settings import BranchName, ModelSpec
 from .augment import View, apply_view
-from .data.clips import Clip
-from .data.moments import identity
+from .data.clips import Clip, identity
 from .devices import best_device
 from .recipe import AugmentSettings
 from .samples import Key, Mirror, Sample, cast_of, labels_of
@@ -68,6 +67,9 @@ class Features(Dataset):
                     [Sample(parts[v], boxes[v], mask, *one) for v, one in enumerate(labels) if one]
                 )
 
+        self.epoch_length = len(self._views)
+        self.activities = [int(views[0].activity) for views in self._views]
+
     def __len__(self) -> int:
         return len(self._views)
 
@@ -90,13 +92,12 @@ class Features(Dataset):
         return rows.mean(dim=0), rows.std(dim=0, correction=0)
 
     def _is_mirrored(self, view: int) -> bool:
-        return self._augment.flip and view % 2 == 1
+        return bool(self._augment.flip) and view % 2 == 1
 
     def _stored(self, clip: Clip) -> dict[str, Tensor]:
-        people = (
-            part for m in clip.moments or () for part in (str(m.key), m.people.boxes.tobytes())
-        )
-        key = digest(self._version, identity(clip.source), *people)
+        subjects = [(m.key, m.people.boxes.tolist()) for m in clip.moments or ()]
+        masks = (m.group.mask.tobytes() for m in clip.moments or () if m.group)
+        key = digest(self._version, identity(clip.source), repr((subjects, clip.group)), *masks)
         folder = cache_folder("features") / key[:2]
         if content := recall(folder, key, "safetensors"):
             return safetensors.torch.load(content)
@@ -128,7 +129,7 @@ class Features(Dataset):
                 maps = self._backbone.extract(frames[None].to(device))
                 parts.append(
                     roi_align(
-                        maps, moved[None, : len(cast.actors)].to(device), self._spec.head.parts
+                        maps, moved[None, : len(cast.chosen)].to(device), self._spec.head.parts
                     )[0]
                 )
                 boxes.append(moved)

@@ -1,6 +1,8 @@
 """Fitting one branch, an epoch at a time."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -69,9 +71,14 @@ class Fitting:
             self._parallel = nn.parallel.DistributedDataParallel(
                 self.module, find_unused_parameters=True
             )
-        self.optimiser = torch.optim.AdamW(
-            self.module.parameters(), weight_decay=plan.weight_decay, fused=True
+        kind = (
+            partial(torch.optim.SGD, momentum=0.9) if plan.optimiser == "sgd" else torch.optim.AdamW
         )
+        self.optimiser = kind(self.module.parameters(), weight_decay=plan.weight_decay, fused=True)
+        self._weights = None
+        if plan.balanced:
+            classes = branch.head.activity.out_features
+            self._weights = median_frequency(training.activities, classes).to(best_device())
         self._on_gpu = best_device().type == "cuda"
         has_bf16 = not self._on_gpu or torch.cuda.is_bf16_supported(including_emulation=False)
         self._precision = torch.bfloat16 if has_bf16 else torch.float16
@@ -79,24 +86,20 @@ class Fitting:
 
     def run_epoch(self, epoch: int) -> Epoch:
         plan = self._plan
-        keys = epoch_keys(len(self._training), plan.batch_size, self._seed, epoch)
+        keys = epoch_keys(self._training.epoch_length, plan.batch_size, self._seed, epoch)
         torch.manual_seed(self._seed + 1000 * epoch + rank())
         self.module.train()
         total = torch.zeros((), device=best_device())
         for step, batch in enumerate(
             batches(self._training, [k[rank() :: world_size()] for k in keys])
         ):
-            cosine = (1 + math.cos(math.pi * (epoch + step / len(keys)) / plan.epochs)) / 2
-            rate = plan.final_learning_rate + cosine * (
-                plan.learning_rate - plan.final_learning_rate
-            )
-            self.optimiser.param_groups[0]["lr"] = rate
+            self.optimiser.param_groups[0]["lr"] = learning_rate(plan, epoch + step / len(keys))
             with (
                 torch.autocast(best_device().type, self._precision, enabled=self._on_gpu),
                 shared_batch_norm(),
             ):
                 logits = self._parallel(*batch[:3])
-            loss = _share_of_loss(logits, batch, len(keys[step]))
+            loss = _share_of_loss(logits, batch, len(keys[step]), self._weights)
             self.optimiser.zero_grad()
             self.scaler.scale(
                 loss * world_size()
@@ -111,9 +114,27 @@ class Fitting:
         return Epoch(summed(total).item() / len(keys), accuracy)
 
 
-def _share_of_loss(logits: tuple[Tensor, ...], batch: Sample, batch_size: int) -> Tensor:
+def learning_rate(plan: BranchRecipe, epochs_done: float) -> float:
+    if plan.decay:
+        return plan.learning_rate * plan.decay[0] ** (epochs_done // plan.decay[1])
+    cosine = (1 + math.cos(math.pi * epochs_done / plan.epochs)) / 2
+    return plan.final_learning_rate + cosine * (plan.learning_rate - plan.final_learning_rate)
+
+
+def median_frequency(activities: Sequence[int], classes: int) -> Tensor:
+    """Each class's weight in the loss. One that occurs only in mirror images weighs 1."""
+    counts = torch.bincount(torch.tensor(activities), minlength=classes).float()
+    return torch.where(counts > 0, counts[counts > 0].quantile(0.5) / counts, 1)
+
+
+def _share_of_loss(
+    logits: tuple[Tensor, ...], batch: Sample, batch_size: int, weights: Tensor | None
+) -> Tensor:
     """This process's part of the mean over the whole batch."""
-    loss = functional.cross_entropy(logits[0].float(), batch.activity, reduction="sum") / batch_size
+    loss = (
+        functional.cross_entropy(logits[0].float(), batch.activity, weights, reduction="sum")
+        / batch_size
+    )
     if len(logits) > 1:
         actions = batch.actions.flatten()
         total = functional.cross_entropy(logits[1].flatten(0, 1).float(), actions, reduction="sum")

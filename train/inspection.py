@@ -64,6 +64,6 @@ def contact_sheet(data: Dataset, detecting: Detecting | None, path: Path) -> Non
             draw_people(
                 axes,
                 key.pixels,
-                moment.people.boxes if moment else np.empty((0, 4)),
+                moment.people.boxes if moment else np.reshape(clip.group or (), (-1, 4)),
                 moment.actions if moment else (),
             )

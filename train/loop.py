@@ -31,7 +31,7 @@ def start_model(data: Dataset, recipe: Recipe) -> Model:
         raise GroupactError(f"{data.root}: has only one activity. Add clips of another.")
     model = Model.random(recipe.spec(data.activities, data.actions, trained=True), recipe.seed)
     for name, branch in model.branches.items():
-        load_pretrained(branch.backbone, name, recipe.branch(name))
+        load_pretrained(branch.backbone, name, recipe.branch(name), branch.head)
     return model
 
 

@@ -8,13 +8,16 @@ import timm
 import torch
 
 from ..models.backbone import Backbone
+from ..models.head import Head
 from ..models.timm_backbone import TimmBackbone
 from ..runtime.errors import GroupactError
 from ..runtime.settings import BranchName
 from .recipe import BranchRecipe
 
 
-def load_pretrained(backbone: Backbone, name: BranchName, recipe: BranchRecipe) -> None:
+def load_pretrained(
+    backbone: Backbone, name: BranchName, recipe: BranchRecipe, head: Head | None = None
+) -> None:
     if recipe.weights == "random":
         return
     remedy = f'Under [{name}] in your recipe, set weights to a file, or to "random" to go without.'
@@ -22,11 +25,13 @@ def load_pretrained(backbone: Backbone, name: BranchName, recipe: BranchRecipe) 
         if recipe.weights == "hub":
             weights = _from_hub(recipe.backbone)
         else:
-            weights = _from_file(Path(recipe.weights))
+            weights = read_weights(Path(recipe.weights))
         backbone.load_pretrained(weights)
+        if head:
+            backbone.load_pretrained_head(weights, head.embed)
         if isinstance(backbone, TimmBackbone) and name != "static":
             backbone.watch_change(*recipe.inflation)
-    except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         cause = str(error).split("\n")[0]
         raise GroupactError(
             f"{recipe.weights}: gives no weights for {recipe.backbone} ({cause}). {remedy}"
@@ -39,14 +44,20 @@ def _from_hub(backbone: str) -> dict[str, torch.Tensor]:
     return dict(timm.create_model(backbone, pretrained=True).state_dict())
 
 
-def _from_file(path: Path) -> dict[str, torch.Tensor]:
+def read_weights(path: Path) -> dict[str, torch.Tensor]:
     if not path.is_file():
         raise ValueError("no such file")
-    if path.suffix == ".safetensors":
-        return safetensors.torch.load_file(path)
     try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
         weights = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, EOFError, KeyError, IndexError) as error:
+    except (
+        pickle.UnpicklingError,
+        EOFError,
+        KeyError,
+        IndexError,
+        safetensors.SafetensorError,
+    ) as error:
         raise ValueError("it is not a plain PyTorch state dict") from error
     if not isinstance(weights, dict):
         raise ValueError("it is not a state dict")

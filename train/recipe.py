@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from ..runtime.errors import GroupactError
 from ..runtime.settings import (
@@ -12,9 +12,11 @@ from ..runtime.settings import (
     BranchName,
     BranchSettings,
     DetectorSettings,
+    GroupSettings,
     HeadSettings,
     InputSettings,
     ModelSpec,
+    SegmenterSettings,
     Settings,
     explain,
 )
@@ -31,13 +33,18 @@ class BranchRecipe(BackboneSettings):
     epochs: int = Field(ge=1)
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
-    final_learning_rate: float = Field(ge=0)
+    final_learning_rate: float = Field(default=0.0, ge=0)  # of the cosine
+    decay: (
+        tuple[PositiveFloat, PositiveInt] | tuple[()]
+    ) = ()  # instead: a factor, every so many epochs
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    balanced: bool = False  # weigh each class by the median frequency over its own
     weight_decay: float = Field(default=0.0, ge=0)
     fusion_weight: float | None = Field(default=None, gt=0)
 
 
 class AugmentSettings(Settings):
-    flip: bool = True
+    flip: bool | Literal["both"] = True  # "both" puts each sample and its mirror in every epoch
     zoom: float = Field(default=1.0, ge=1)  # the largest factor, in or out
     brightness: float = Field(default=1.0, ge=1)
     speed: float = Field(default=1.0, ge=1)  # on flow
@@ -60,14 +67,20 @@ class Recipe(Settings):
     input: InputSettings
     head: HeadSettings = HeadSettings()
     detector: DetectorSettings = DetectorSettings()
-    static: BranchRecipe
-    rgb: BranchRecipe
-    flow: BranchRecipe
+    segmenter: SegmenterSettings = SegmenterSettings()
+    groups: GroupSettings = GroupSettings()
+    static: BranchRecipe | None = None
+    rgb: BranchRecipe | None = None
+    flow: BranchRecipe | None = None
+    group: BranchRecipe | None = None
 
     @model_validator(mode="after")
     def _has_distinct_branches(self) -> "Recipe":
         if len(set(self.branches)) < len(self.branches):
             raise ValueError("branches: one is listed twice")
+        if missing := [name for name in self.branches if getattr(self, name) is None]:
+            raise ValueError(f"branches: its base has no {missing[0]} branch")
+        self.spec(("a", "b"), (), trained=False)
         return self
 
     def branch(self, name: BranchName) -> BranchRecipe:
@@ -77,16 +90,19 @@ class Recipe(Settings):
         self, activities: tuple[str, ...], actions: tuple[str, ...], *, trained: bool
     ) -> ModelSpec:
         dynamic = len(set(self.branches) - {"static"})
-        fields = set(BackboneSettings.model_fields)
+        fields, is_still = set(BackboneSettings.model_fields), "group" in self.branches
+        needs_masks = is_still and self.branch("group").fusion != "rgb"
         return ModelSpec(
             recipe=self.name,
             notice=self.notice,
             trained=trained,
             activities=activities,
-            actions=actions,
+            actions=() if is_still else actions,
             input=self.input,
             head=self.head,
             detector=None if self.detector.model == "none" else self.detector,
+            segmenter=self.segmenter if needs_masks and self.segmenter.model != "none" else None,
+            groups=self.groups if is_still else None,
             branches={
                 name: BranchSettings(
                     **self.branch(name).model_dump(include=fields),

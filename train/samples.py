@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
 def cast_of(clip: Clip, moment: Moment, window: Window, settings: InputSettings) -> Cast:
     cast = cast_in(moment, window, settings)
-    if not cast.actors:
+    if not len(cast.chosen):
         raise GroupactError(
             "{}: no box lies in the {}×{} picture. ".format(clip.place, *window.key.size)
             + "Give boxes in the pixels of these frames."
@@ -91,6 +91,8 @@ class Samples(Dataset):
         count = len(self._items) + sum(map(len, self._nearby))
         size = count * np.prod(spec.input.shape(branch)) * (4 if branch == "flow" else 1)
         self.in_memory = bool(size <= MEMORY_BYTES)
+        self.epoch_length = len(self._items) * (2 if augment.flip == "both" else 1)
+        self.activities = [class_of(c.activity, spec.activities, c.place) for c, _ in self._items]
         self._kept: dict[Moment, Sample] = {}
         wants_disk = branch == "flow" and not self.in_memory
         self._scratch = (
@@ -103,14 +105,17 @@ class Samples(Dataset):
         return len(self._items)
 
     def __getitem__(self, key: Key) -> Sample:
-        index, seed = key
+        (again, index), seed = divmod(key[0], len(self)), key[1]
         clip, moment = self._items[index]
         if seed is None:
             return self._load(clip, moment)
         random = np.random.default_rng(seed)
         choices = [moment, *self._nearby[index]]
         sample = self._load(clip, choices[random.integers(len(choices))])
-        mirrored = self._augment.flip and random.random() < 0.5 and self._mirror.labels(*sample[3:])
+        flip = self._augment.flip
+        mirrored = (
+            again if flip == "both" else flip and random.random() < 0.5
+        ) and self._mirror.labels(*sample[3:])
         view = View.random(self._augment, bool(mirrored), random)
         return Sample(*apply_view(view, *sample[:3]), sample.mask, *(mirrored or sample[3:]))
 

@@ -1,6 +1,8 @@
-"""The bundle's detector on the CPU, or on the device beside the backbones."""
+"""The bundle's detector and segmenter on the CPU, or on the device beside the backbones."""
 
 import threading
+from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from ..resize import resize
 from ..settings import DetectorSettings
 from ..sources import Frame
 from .protocol import HostNetwork, Loader
+
+SIZES_KEPT = 8  # cameras differ in size, and photos without end
 
 
 class CpuDetector:
@@ -23,27 +27,43 @@ class CpuDetector:
         return Detections(found["boxes"][0], found["scores"][0])
 
 
-class DeviceDetector:
-    def __init__(self, device: Device, load: Loader, settings: DetectorSettings) -> None:
+class DevicePictureNetwork:
+    """A network on one picture, with a queue of its own."""
+
+    def __init__(self, device: Device, load: Loader, name: str, size: tuple[int, int]) -> None:
         self._device, self._turn = device, threading.Lock()
-        self._size = (settings.height, settings.width)
-        self._uploaders: dict[tuple[int, int], Uploader] = {}  # cameras differ in size
         with device.active():
             self._queue = device.queue()
-            self._picture = device.constant(np.zeros((1, 3, *self._size), np.uint8), self._queue)
-            self._network = load("detector", {"picture": self._picture}, self._queue)
-            outputs = self._network.outputs
-            self._results = {
-                name: device.pinned(outputs[name].shape, np.float32) for name in Detections._fields
-            }
+            self._picture = device.constant(np.zeros((1, 3, *size), np.uint8), self._queue)
+            self._network = load(name, {"picture": self._picture}, self._queue)
+            outputs = self._network.outputs.items()
+            self._results = {key: device.pinned(one.shape, np.float32) for key, one in outputs}
+
+    def __call__(self, feed: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        with self._turn, self._device.active():
+            self._device.write(self._picture, feed["picture"], self._queue)
+            return self._run()
+
+    def _run(self) -> dict[str, np.ndarray]:
+        self._network.enqueue()
+        for name, result in self._results.items():
+            self._device.download(result, self._network.outputs[name], self._queue)
+        self._device.finish(self._queue)
+        return {name: result.copy() for name, result in self._results.items()}
+
+
+class DeviceDetector(DevicePictureNetwork):
+    """Resizes on the device too, as it takes whole frames."""
+
+    def __init__(self, device: Device, load: Loader, settings: DetectorSettings) -> None:
+        self._size = (settings.height, settings.width)
+        super().__init__(device, load, "detector", self._size)
+        self._uploaders = lru_cache(SIZES_KEPT)(
+            lambda _: Uploader(device, *self._size, 1, self._queue)
+        )
 
     def detect(self, frame: Frame) -> Detections:
         with self._turn, self._device.active():
-            if frame.size not in self._uploaders:
-                self._uploaders[frame.size] = Uploader(self._device, *self._size, 1, self._queue)
-            self._uploaders[frame.size].resize(frame, self._picture)
-            self._network.enqueue()
-            for name, result in self._results.items():
-                self._device.download(result, self._network.outputs[name], self._queue)
-            self._device.finish(self._queue)
-            return Detections._make(result[0].copy() for result in self._results.values())
+            self._uploaders(frame.size).resize(frame, self._picture)
+            found = self._run()
+        return Detections(found["boxes"][0], found["scores"][0])

@@ -14,6 +14,7 @@ from ..gpu.pictures import Uploader
 from ..inputs import frames_needed
 from ..manifest import Form
 from ..people.actors import Slots
+from ..people.masks import Segmenter
 from ..resize import to_grey
 from ..ring import Ring
 from ..settings import BranchName, Precision
@@ -21,7 +22,7 @@ from ..sources import Frame
 from ..streaming import Keys
 from ..trace import device_span
 from ..windows import Window
-from .detectors import CpuDetector, DeviceDetector
+from .detectors import CpuDetector, DeviceDetector, DevicePictureNetwork
 from .device_branch import DeviceBranch
 from .onnxruntime_cpu import load_network
 from .protocol import BranchOutput, Loader, Logits
@@ -35,12 +36,12 @@ class DeviceBackend:
         load: Loader,
         bundle: Bundle,
         precision: Precision,
-        load_detector: Loader | None,
+        load_helper: Loader | None,
     ) -> None:
         self.name, self.hardware, self.precision = name, device.name, precision
         self.form: Form = precision
         self.device, self.bundle = device, bundle
-        self._load_detector = load_detector  # None keeps the detector on the CPU
+        self._load_helper = load_helper  # None keeps the detector and segmenter on the CPU
         self.turn = threading.Lock()  # sources share the networks' buffers
         settings = bundle.spec.input
         with device.active():
@@ -68,11 +69,21 @@ class DeviceBackend:
 
     def open_detector(self) -> CpuDetector | DeviceDetector:
         assert self.bundle.spec.detector
-        if self._load_detector is None:
+        if self._load_helper is None:
             return CpuDetector(
                 load_network(self.bundle, "fp32", "detector"), self.bundle.spec.detector
             )
-        return DeviceDetector(self.device, self._load_detector, self.bundle.spec.detector)
+        return DeviceDetector(self.device, self._load_helper, self.bundle.spec.detector)
+
+    def open_segmenter(self) -> Segmenter:
+        settings = self.bundle.spec.segmenter
+        assert settings
+        if self._load_helper is None:
+            return Segmenter(load_network(self.bundle, "fp32", "segmenter"), settings)
+        size = (settings.height, settings.width)
+        return Segmenter(
+            DevicePictureNetwork(self.device, self._load_helper, "segmenter", size), settings
+        )
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         network = self.branches[branch]
@@ -104,6 +115,8 @@ class DeviceStream:
             self._fields: Ring[tuple[Frame, Frame], Buffer] = Ring(
                 self._device.empty(settings.shape("flow"), np.float32)
             )
+        if "group" in backend.branches:
+            self._crop = self._device.empty(settings.shape("group")[1:], np.uint8)
         self._states = {name: branch.new_state() for name, branch in backend.branches.items()}
 
     def stage(self, window: Window) -> Window:
@@ -119,6 +132,10 @@ class DeviceStream:
 
     def steps(self, window: Window) -> Iterator[tuple[BranchName, Keys, list[Buffer]]]:
         """Enqueue each branch's input. Flow is last, so the others can run while it is solved."""
+        if window.group:  # cut on the host, where its mask is
+            self._device.write(self._crop, window.group.planes(window.key.pixels), self._queue)
+            yield "group", (window.group,), [self._crop]
+            return
         branches, frames = self._backend.branches, frames_needed(window, self._backend.branches)
         with device_span("resize", self._device, self._queue):
             resized = self._pictures.hold(frames, self._uploader.resize)

@@ -9,6 +9,7 @@ from ..bundle import Bundle
 from ..inputs import HostInputs, Steps
 from ..manifest import Form
 from ..people.actors import Slots
+from ..people.masks import Segmenter
 from ..settings import BranchName, Precision
 from ..streaming import Cascade, output_names
 from ..trace import span
@@ -44,6 +45,11 @@ class HostBackend:
         settings = self.bundle.spec.detector
         assert settings
         return CpuDetector(self._load("detector"), settings)
+
+    def open_segmenter(self) -> Segmenter:
+        network, settings = self._load("segmenter"), self.bundle.spec.segmenter
+        assert settings
+        return Segmenter(network, settings)
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         return HostBranch(self, branch).run(Steps(tuple(range(len(frames))), list(frames)), slots)

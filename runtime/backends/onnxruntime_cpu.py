@@ -14,7 +14,7 @@ from .sessions import CpuSession
 
 
 def load_network(bundle: Bundle, form: Form, network: str) -> HostNetwork:
-    session = CpuSession(bundle.graph(form, network))
+    session = CpuSession(bundle.graph(form, network), bundle.variant(form).weight_bits)
 
     def run(feed: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         for name, shape in session.inputs.items():

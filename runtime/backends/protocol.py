@@ -9,6 +9,7 @@ from ..gpu.device import Buffer, Queue
 from ..manifest import Form
 from ..people.actors import Slots
 from ..people.detector import Detector
+from ..people.masks import Masker
 from ..settings import BranchName, Precision
 from ..windows import Window
 
@@ -53,6 +54,8 @@ class Backend(Protocol):
     def open_stream(self) -> Stream: ...
 
     def open_detector(self) -> Detector: ...
+
+    def open_segmenter(self) -> Masker: ...
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         """One branch on a tensor of `InputSettings.shape`, from host to host, with no state."""

@@ -32,11 +32,11 @@ def torch_has_cuda() -> bool:
 
 
 def _on_gpu(name: str, load: Loader, bundle: Bundle, precision: Precision) -> Backend:
-    load_detector: Loader | None = load
-    if name == "torch":  # a detector is stored only as ONNX
+    load_helper: Loader | None = load
+    if name == "torch":  # a detector or segmenter is stored only as ONNX
         has_cuda = find_spec("onnxruntime") and onnxruntime_has_cuda()
-        load_detector = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
-    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_detector)
+        load_helper = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
+    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_helper)
     check_input_kernels(backend, bundle)
     return backend
 

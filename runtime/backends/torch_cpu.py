@@ -17,7 +17,7 @@ def torch_cpu(bundle: Bundle, precision: Precision) -> HostBackend:
     modules = load_modules(bundle, precision, "cpu")
 
     def load(network: str) -> HostNetwork:
-        if network not in modules:  # a detector is stored only as ONNX
+        if network not in modules:  # a detector or segmenter is stored only as ONNX
             return load_network(bundle, "fp32", network)
 
         def run(feed: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..decision import Decision
 from ..pipeline import Answer
 from ..sources import Frame
-from .overlay import annotate
+from .group_overlay import draw
 from .sink import Sink
 from .video_writer import video_writer
 
@@ -28,7 +27,7 @@ class AnnotatedVideo(Sink):
         self._encode, self._worker = encode, worker
         self._waiting: deque[Frame] = deque()
         self._lock = threading.Lock()
-        self._previous: Decision | None = None
+        self._previous: Answer | None = None
         self._drawing: Future[None] | None = None
 
     def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -48,10 +47,8 @@ class AnnotatedVideo(Sink):
                 self._waiting.popleft()
         frames.append(answer.window.key)
         self.wait()
-        self._drawing = self._worker.submit(
-            self._draw, frames, self._previous or decision, decision
-        )
-        self._previous = decision
+        self._drawing = self._worker.submit(self._draw, frames, self._previous or answer, answer)
+        self._previous = answer
 
     def ended(self, source: str, error: Exception | None) -> None:
         self.wait()
@@ -62,9 +59,9 @@ class AnnotatedVideo(Sink):
         if self._drawing:
             self._drawing.result()
 
-    def _draw(self, frames: Iterable[Frame], earlier: Decision, later: Decision) -> None:
+    def _draw(self, frames: Iterable[Frame], earlier: Answer, later: Answer) -> None:
         for frame in frames:
-            self._encode(annotate(frame, earlier, later), frame.time)
+            self._encode(draw(frame, earlier, later), frame.time)
 
 
 @contextmanager

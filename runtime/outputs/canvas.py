@@ -37,6 +37,11 @@ class Canvas:
         region >>= 2
         region += 12
 
+    def tint(self, mask: np.ndarray, x: int, y: int, colour: Colour) -> None:
+        region = self._region((x, y, x + mask.shape[1], y + mask.shape[0]))
+        mask = mask[: region.shape[0], : region.shape[1]]
+        region[mask] = region[mask] // 2 + np.array(colour, np.uint8) // 2
+
     def outline(self, box: Iterable[float], colour: Colour) -> None:
         x1, y1, x2, y2 = map(round, box)
         line = max(round(self.unit / 9), 1)

@@ -12,7 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from ..events import Event
 from ..pipeline import Answer
-from .overlay import PALETTE, annotate
+from .group_overlay import draw
+from .overlay import PALETTE
 from .sink import Sink
 
 TIMELINE_SECONDS = 60
@@ -68,7 +69,7 @@ class Monitor(Sink):
             feed.timeline.popleft()
         self._decisions.labels(source).inc()
         self._skipped.labels(source).inc(decision.skipped)
-        self._people.labels(source).set(len(decision.actors) + decision.left_out)
+        self._people.labels(source).set(sum(len(d.actors) + d.left_out for d in answer.decisions))
         for activity, score in decision.scores.items():
             self._scores.labels(source, activity).set(score)
         if decision.latency is not None:
@@ -107,6 +108,6 @@ class Monitor(Sink):
         if position >= len(feeds) or not (latest := feeds[position].latest):
             return None
         content = io.BytesIO()
-        drawn = annotate(latest.window.key, latest.decision, latest.decision, panel=False)
+        drawn = draw(latest.window.key, latest, latest, panel=False)
         Image.fromarray(drawn).save(content, "JPEG", quality=82)
         return content.getvalue()

@@ -57,8 +57,8 @@ class MqttPublisher(Sink, AbstractContextManager):
         self._settled.wait(2)  # or a short video would be over before the connection is up
 
     def answer(self, answer: Answer) -> None:
-        if self._client.is_connected():
-            self._client.publish(f"{self._prefix}/decisions", answer.decision.to_json())
+        for decision in answer.decisions if self._client.is_connected() else ():
+            self._client.publish(f"{self._prefix}/decisions", decision.to_json())
 
     def event(self, event: Event) -> None:
         self._last = self._client.publish(

@@ -59,11 +59,15 @@ class RecordFile(Sink, AbstractContextManager):
 
 class DecisionFile(RecordFile):
     def answer(self, answer: Answer) -> None:
-        record = asdict(answer.decision)
-        if self._is_csv:
-            record["actors"] = len(record["actors"])
-            record |= {f"score {name}": score for name, score in record.pop("scores").items()}
-        self._write(record)
+        for record in map(asdict, answer.decisions):
+            if self._is_csv:
+                record["actors"] = len(record["actors"])
+                record |= {f"score {name}": score for name, score in record.pop("scores").items()}
+                if "box" in record:
+                    record |= zip(
+                        ("x1", "y1", "x2", "y2"), record.pop("box") or [None] * 4, strict=True
+                    )
+            self._write(record)
 
 
 class EventFile(RecordFile):

@@ -46,6 +46,11 @@ class Cast:
     outside: int  # not in the picture at all
 
 
+def group_cast(members: People) -> Cast:
+    """For a group's crop, which as a whole fills the one slot."""
+    return Cast(members, np.zeros(1, int), Slots.holding(np.array([[0, 0, 1, 1]]), 1), 0, 0)
+
+
 def choose_actors(people: People, width: int, height: int, slots: int) -> Cast:
     """Cut boxes to the picture, and keep the largest if there are more people than slots."""
     limits = np.array([width, height, width, height])

@@ -1,6 +1,6 @@
 """People that the caller supplies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from threading import Event
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import GroupactError
 from ..sources import Frame, Source
+from ..sources.images import ImageFolder
 from .actors import NO_ID, NOBODY, People
 from .mot import read_mot
 
@@ -30,6 +31,18 @@ def with_boxes(source: Source, boxes: Path, stopping: Event | None = None) -> It
             )
 
     return frames()
+
+
+def with_groups(photos: ImageFolder, groups: Mapping[Path, People], table: Path) -> Iterator[Frame]:
+    """Each photo with the group boxes that the table gives it."""
+    found = [groups.get(path.resolve(), NOBODY) for path in photos.paths]
+    if not any(found):
+        raise GroupactError(
+            f"{table}: names no picture of {photos.name}. Its paths start from the table's folder."
+        )
+    for frame, boxes in zip(photos.frames(), found, strict=True):
+        frame.people = boxes
+        yield frame
 
 
 def as_people(boxes: ArrayLike, ids: ArrayLike | None) -> People:

@@ -23,8 +23,10 @@ def slowest_layers(backend: Backend, bundle: Bundle) -> list[dict[str, object]]:
     """For one run of each network. Only TensorRT and ONNX Runtime on the CPU report layers."""
     times: dict[str, dict[str, float]] = {}
     if (backend.name, backend.hardware) == ("onnxruntime", CPU):
-        for network in bundle.variant(backend.form).graphs:
-            times[network] = _node_times(bundle.graph(backend.form, network))
+        variant = bundle.variant(backend.form)
+        times = {
+            n: _node_times(bundle.read(f), variant.weight_bits) for n, f in variant.graphs.items()
+        }
     elif isinstance(backend, DeviceBackend):
         stages = {name: one for b in backend.branches.values() for name, one in b.stages.items()}
         with backend.turn, backend.device.active():
@@ -38,9 +40,9 @@ def slowest_layers(backend: Backend, bundle: Bundle) -> list[dict[str, object]]:
     ]
 
 
-def _node_times(graph: bytes) -> dict[str, float]:
+def _node_times(graph: bytes, weight_bits: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        network = CpuSession(graph, Path(scratch, "profile"))
+        network = CpuSession(graph, weight_bits, Path(scratch, "profile"))
         feed = {
             value.name: np.ones(value.shape, np.uint8 if "uint8" in value.type else np.float32)
             for value in network.session.get_inputs()

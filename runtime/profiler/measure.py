@@ -90,7 +90,7 @@ def _answers(
 ) -> Iterator[Iterator[Answer]]:
     """An endless run, with its warm-up behind it."""
     finder, crew = (
-        Busy(recognizer.follower if recognizer.spec.detector and not boxes else None),
+        Busy(recognizer.helpers.follower if recognizer.spec.detector and not boxes else None),
         Crew(),
     )
     pipeline = recognizer.pipeline(source.name, lambda: finder)

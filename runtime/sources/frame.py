@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Protocol
 
@@ -22,6 +23,7 @@ class Frame:
     decoded: VideoFrame | None = None  # the decoder's own picture, for a GPU to convert
     arrived: float | None = None  # on the monotonic clock; only a live frame has it
     starts_scene: bool = False  # frames before it, if any, were lost
+    path: Path | None = None  # of a picture that is a file of its own
 
     @property
     def size(self) -> tuple[int, int]:

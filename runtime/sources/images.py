@@ -15,6 +15,12 @@ from .frame import Frame
 
 DEFAULT_FRAME_RATE = 25.0
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+MASK_MARK = ".mask"  # a.mask.png is the mask of a.jpg, and no picture itself
+
+
+def is_picture(path: Path) -> bool:
+    is_mask = path.stem.lower().endswith(MASK_MARK)
+    return path.suffix.lower() in SUFFIXES and path.name[0] != "." and not is_mask
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -24,17 +30,21 @@ def list_images(folder: Path) -> list[Path]:
         pieces = re.split(r"(\d+)", path.name.lower())
         return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]
 
-    images = (p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
-    return sorted(sorted(images), key=counting_order)
+    return sorted(sorted(filter(is_picture, folder.iterdir())), key=counting_order)
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Upright RGB uint8 `[H, W, 3]`."""
+def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
+    """Upright RGB uint8 `[H, W, 3]`. What is transparent becomes white, or black in a mask."""
     try:
         with Image.open(path) as image:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-                return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+                deep = np.asarray(image)
+                is_labels = as_mask and deep.max() < 256
+                return np.dstack([(deep if is_labels else deep >> 8).astype(np.uint8)] * 3)
+            if image.has_transparency_data:
+                ground = Image.new("RGBA", image.size, "black" if as_mask else "white")
+                return np.array(Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB"))
             return np.array(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise GroupactError(f"{path}: is not a readable image ({error}). Replace it.") from error
@@ -46,19 +56,19 @@ class ImageFolder:
     def __init__(self, folder: Path, frame_rate: float) -> None:
         if not 0 < frame_rate < math.inf:
             raise GroupactError(f"{folder}: the frame rate must be above zero, not {frame_rate}.")
-        self._paths = list_images(folder) if folder.is_dir() else [folder]
-        if not self._paths:
+        self.paths = list_images(folder) if folder.is_dir() else [folder]
+        if not self.paths:
             raise GroupactError(
                 f"{folder}: holds no images. Give the folder that holds the frames, or a video."
             )
         self.name = str(folder)
         self.frame_rate = frame_rate
-        self.length: int | None = len(self._paths)
-        self.times = [index / frame_rate for index in range(len(self._paths))]
+        self.length: int | None = len(self.paths)
+        self.times = [index / frame_rate for index in range(len(self.paths))]
 
     def frames_from(self, time: float) -> Iterator[Frame]:
         return (frame for frame in self.frames() if frame.time >= time)
 
     def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
-        for index, path in enumerate(self._paths):
-            yield Frame(index, self.times[index], partial(read_image, path))
+        for index, path in enumerate(self.paths):
+            yield Frame(index, self.times[index], partial(read_image, path), path=path)

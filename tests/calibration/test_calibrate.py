@@ -55,11 +55,11 @@ def with_gain(tmp_path, gain, channels):
     """The stored flow branch, computing the same with some channels of one layer far larger."""
     model = load_checkpoint(RUN)
     changes = {"branches": {"flow": model.spec.branches["flow"]}, "fusion": {"flow": 1}}
-    block = model.branches["flow"].backbone.network.blocks[1][0]
+    block = model.branches["flow"].backbone.network.layer1[0]
     with torch.no_grad():
         block.bn1.weight[channels] *= gain
         block.bn1.bias[channels] *= gain
-        block.conv_dw.weight[channels] /= gain
+        block.conv2.weight[:, channels] /= gain
     alone = Model(model.spec.model_copy(update=changes), {"flow": model.branches["flow"]})
     return export_bundle(alone, tmp_path / "planted")
 
@@ -146,13 +146,13 @@ def test_ranges_from_a_nearly_black_still_scene_fail_the_gate(bundle_copy, tmp_p
 @pytest.mark.slow
 def test_a_planted_outlier_layer_is_found_and_kept_in_float(footage, tmp_path):
     bundle = calibrate(with_gain(tmp_path, 3000, slice(0, 4)), footage, **QUICK)
-    graph = onnx.load_from_string(bundle.graph("fp32", "flow.stage0")).graph
+    graph = onnx.load_from_string(bundle.graph("fp32", "flow.backbone")).graph
     biases = {t.name: abs(numpy_helper.to_array(t)).max() for t in graph.initializer}
     layers = [node for node in graph.node if node.op_type == "Conv"]
     loudest = max(range(len(layers)), key=lambda n: biases[layers[n].input[2]])
     for form in ("int8", "uint8"):
         assert outcomes(bundle)[form] == ["passed"]
-        assert f"flow.stage0/{layers[loudest + 1].name}" in bundle.variant(form).kept
+        assert f"flow.backbone/{layers[loudest + 1].name}" in bundle.variant(form).kept
         assert len(bundle.variant(form).kept) <= 3
 
 
@@ -160,7 +160,7 @@ def test_a_planted_outlier_layer_is_found_and_kept_in_float(footage, tmp_path):
 def test_a_planted_overflow_is_kept_out_of_fp16(footage, tmp_path):
     def largest_half(bundle):
         """ONNX Runtime would hide an overflow, so the FP32 graph gives the true values."""
-        half = onnx.load_from_string(bundle.graph("fp16", "flow.stage0"))
+        half = onnx.load_from_string(bundle.graph("fp16", "flow.backbone"))
         graphs = {
             n: onnx.load_from_string(bundle.graph("fp32", n))
             for n in bundle.manifest.networks("flow")
@@ -169,7 +169,7 @@ def test_a_planted_overflow_is_kept_out_of_fp16(footage, tmp_path):
             bundle, graphs, footage_for_gate(footage, bundle.spec, 4, None), "minmax"
         ).extremes
         names = [n.output[0] for n in half.graph.node if n.output[0].endswith(".half")]
-        return max(max(map(abs, extremes["flow.stage0"].get(n[:-5], (0,)))) for n in names)
+        return max(max(map(abs, extremes["flow.backbone"].get(n[:-5], (0,)))) for n in names)
 
     bundle = with_gain(tmp_path, 40_000, slice(None))
     assert largest_half(bundle) > 65504

@@ -6,14 +6,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from ...runtime.cache import digest
 from ...runtime.errors import GroupactError
-from ...runtime.people.actors import Cast, People, choose_actors
+from ...runtime.people.actors import Cast, People, choose_actors, group_cast
+from ...runtime.people.groups import Group
 from ...runtime.settings import InputSettings
 from ...runtime.sources import open_recording
+from ...runtime.sources.images import list_images
 from ...runtime.windows import GAP_SECONDS, Window, Windower
 
 log = logging.getLogger(__name__)
@@ -30,6 +33,7 @@ class Moment:
     key: int  # the frame's index in the source
     people: People
     actions: tuple[str | None, ...] = ()  # one for each person, or none
+    group: Group | None = None  # for a still-image model
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class Clip:
     moments: tuple[Moment, ...] | None = None
     span: tuple[float, float] = (0, float("inf"))
     boxes: Path | None = None
+    group: tuple[float, ...] | None = None  # the corners of the group that the label is for
     actions: dict[int, str] = field(default_factory=dict)  # by the ids in `boxes`
     nearby: Callable[[], list[Moment]] = list  # frames around the key frame that have boxes too
 
@@ -52,7 +57,8 @@ class Clip:
     ) -> list[tuple[Moment, Window]]:
         """Some moments, or all of the clip's, each with its window."""
         moments = moments or self.moments or ()
-        return list(zip(moments, self.windows([m.key for m in moments], settings), strict=True))
+        pairs = zip(moments, self.windows([m.key for m in moments], settings), strict=True)
+        return [(moment, replace(window, group=moment.group)) for moment, window in pairs]
 
     def windows(self, keys: Sequence[int], settings: InputSettings) -> list[Window]:
         """The frames that the runtime would take for each key frame, from one pass."""
@@ -72,7 +78,15 @@ class Clip:
         return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
 
 
+def identity(source: Path) -> str:
+    """Changes when the footage does."""
+    files = list_images(source) if source.is_dir() else [source]
+    return digest(*(f"{p.resolve()!r} {(s := p.stat()).st_size} {s.st_mtime_ns}" for p in files))
+
+
 def cast_in(moment: Moment, window: Window, settings: InputSettings) -> Cast:
+    if moment.group:
+        return group_cast(moment.people)
     return choose_actors(moment.people, *window.key.size, settings.actors)
 
 

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -13,25 +12,20 @@ from ...runtime.backends.protocol import Backend
 from ...runtime.bundle import Bundle
 from ...runtime.cache import cache_folder, digest, recall, remember
 from ...runtime.errors import GroupactError
-from ...runtime.people.actors import People
+from ...runtime.people.actors import NOBODY, People
 from ...runtime.people.detector import Detections, Detector, find_people
+from ...runtime.people.masks import no_segmenter
 from ...runtime.people.mot import read_mot
 from ...runtime.progress import track
 from ...runtime.settings import DetectorSettings, InputSettings
 from ...runtime.sources import open_recording
-from ...runtime.sources.images import list_images
-from .clips import Clip, Dataset, Moment
+from .clips import Clip, Dataset, Moment, identity
+from .masking import Masking
 
 log = logging.getLogger(__name__)
 
 ONE_FRAME = InputSettings(height=32, width=32, frame_rate=25, before=0, after=0)
 _read_mot = lru_cache(maxsize=4)(lambda path, _version: read_mot(path))  # many rows, one video
-
-
-def identity(source: Path) -> str:
-    """Changes when the footage does."""
-    files = list_images(source) if source.is_dir() else [source]
-    return digest(*(f"{p.resolve()!r} {(s := p.stat()).st_size} {s.st_mtime_ns}" for p in files))
 
 
 @dataclass(frozen=True)
@@ -64,15 +58,20 @@ class Detecting:
         return [People(boxes, np.arange(len(boxes))) for boxes in sure]
 
 
-Finder = Detecting
+Finder = Detecting | Masking
 
 
 def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
     """What the runtime would use on this backend."""
-    if not (settings := bundle.spec.detector):
-        return None
-    graph = bundle.variant(backend.form).graphs["detector"]
-    return Detecting(settings, f"{graph} {backend.name} {backend.hardware}", backend.open_detector)
+    spec, graphs = bundle.spec, bundle.variant(backend.form).graphs
+    engine = f"{backend.name} {backend.hardware}"
+    if spec.groups and spec.segmenter:
+        return Masking(spec, f"{graphs['segmenter']} {engine}", backend.open_segmenter)
+    if spec.groups:
+        return Masking(spec, "none", lambda: no_segmenter)
+    if spec.detector:
+        return Detecting(spec.detector, f"{graphs['detector']} {engine}", backend.open_detector)
+    return None
 
 
 def frames_in_span(clip: Clip) -> list[int]:
@@ -90,8 +89,16 @@ def spread_keys(frames: Sequence[int], count: int) -> list[int]:
     return sorted({frames[int((n + 0.5) / count * len(frames))] for n in range(count) if frames})
 
 
-def moments_of(clip: Clip, count: int, detecting: Detecting | None) -> tuple[Moment, ...]:
+def moments_of(clip: Clip, count: int, detecting: Finder | None) -> tuple[Moment, ...]:
     """Up to `count` key frames, spread evenly, less those with nobody in them."""
+    if isinstance(detecting, Masking):
+        keys = [moment.key for moment in clip.moments or ()] or spread_keys(
+            frames_in_span(clip), count
+        )
+        return tuple(
+            Moment(key, NOBODY, group=one)
+            for key, one in zip(keys, detecting.groups(clip, keys), strict=True)
+        )
     if clip.moments is not None:
         return clip.moments
     frames = frames_in_span(clip)
@@ -113,7 +120,7 @@ def moments_of(clip: Clip, count: int, detecting: Detecting | None) -> tuple[Mom
     return tuple(Moment(key, people) for key, people in found if people)
 
 
-def with_moments(data: Dataset, count: int, detecting: Detecting | None) -> Dataset:
+def with_moments(data: Dataset, count: int, detecting: Finder | None) -> Dataset:
     """Every video is opened here, so a damaged one shows before any training."""
     clips = [
         replace(clip, moments=moments_of(clip, count, detecting))

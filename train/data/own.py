@@ -9,26 +9,27 @@ from pathlib import Path
 
 from ...runtime.cache import digest
 from ...runtime.errors import GroupactError
-from ...runtime.sources.images import SUFFIXES as IMAGE_SUFFIXES
-from ...runtime.sources.images import list_images
+from ...runtime.people.group_table import BOX_COLUMNS, box_of
+from ...runtime.sources.images import is_picture, list_images
 from ...runtime.sources.video import SUFFIXES as VIDEO_SUFFIXES
 from ...runtime.text import parse_number, read_table
 from .clips import Clip, Dataset, Problems, Split, distinct_labels, label_key
 
 COLUMNS = {
-    "clip": ("clip", "file", "filename", "path", "video", "image"),
+    "clip": ("clip", "file", "filename", "path", "video", "image", "photo", "picture"),
     "activity": ("activity", "label", "class"),
     "start": ("start", "starttime", "starts"),
     "end": ("end", "endtime", "ends"),
     "source": ("source",),
     "split": ("split",),
     "boxes": ("boxes",),
-}
+} | BOX_COLUMNS
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "val": "validation", "valid": "validation",
     "validation": "validation", "test": "test", "testing": "test",
 }  # fmt: skip
 HELD_OUT_PERCENT = 15  # of the sources for testing, and as many again for validation
+GROUPS_HELD_OUT_PERCENT = 20  # as in the mask-guided paper
 Entry = tuple[Clip, Split | None]  # with the split that the user chose
 
 
@@ -59,7 +60,7 @@ def recordings_in(folder: Path) -> Iterator[Path]:
         if path.is_dir():
             has_videos = any(one.suffix.lower() in VIDEO_SUFFIXES for one in path.iterdir())
             yield from [path] if list_images(path) and not has_videos else recordings_in(path)
-        elif path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
+        elif path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path):
             yield path
 
 
@@ -80,7 +81,10 @@ def _listed_clip(root: Path, row: dict[str, str], place: str) -> Entry:
     name = os.path.normpath(row["clip"].replace("\\", "/"))
     boxes = root / row["boxes"].replace("\\", "/") if row["boxes"] else None
     origin = label_key(row["source"]) or name
-    clip = Clip(root / name, row["activity"], "train", origin, place, span=span, boxes=boxes)
+    group = box_of(row, place) if is_picture(Path(name)) else None
+    clip = Clip(
+        root / name, row["activity"], "train", origin, place, span=span, boxes=boxes, group=group
+    )
     return clip, SPLIT_NAMES.get(row["split"].lower())
 
 
@@ -117,8 +121,9 @@ def _assign_splits(entries: list[Entry], problems: Problems) -> dict[str, Split]
             )
     if splits:
         return {clip.origin: splits.get(clip.origin, "train") for clip, _ in entries}
+    percent = GROUPS_HELD_OUT_PERCENT if all(c.group for c, _ in entries) else HELD_OUT_PERCENT
     for clip, _ in entries:
-        share = int(digest(repr(clip.origin)), 16) % 100 // HELD_OUT_PERCENT
+        share = int(digest(repr(clip.origin)), 16) % 100 // percent
         splits[clip.origin] = "test" if share == 0 else "validation" if share == 1 else "train"
     taught = {label_key(clip.activity) for clip, _ in entries if splits[clip.origin] == "train"}
     for clip, _ in entries:

@@ -13,6 +13,7 @@ from groupact.runtime.doctor import examine
 from groupact.runtime.engines.store import stored_engines, trtexec_engine
 from groupact.runtime.flow import FlowSettings
 from groupact.runtime.gpu.flow import DeviceFlow
+from groupact.runtime.people.casting import Casting
 from groupact.runtime.people.detector import find_people, overlaps
 from groupact.runtime.people.given import with_boxes
 from groupact.runtime.pipeline import Pipeline
@@ -21,6 +22,7 @@ from groupact.runtime.sources import Frame, open_source
 from host_device import on_host
 from support import BUNDLE, groupact, refusal
 
+SPEC = Bundle(BUNDLE).spec
 DRIFT = {"fp32": 0.02, "fp16": 0.03, "int8": 0.15}  # in a score; includes the colour conversion
 CASES = [
     ("host", "fp32"),
@@ -38,7 +40,7 @@ ON_GPU = [
 
 
 def decisions(backend, frames, hop=4):
-    pipeline = Pipeline(Bundle(BUNDLE).spec, backend, hop, "scene", pytest.fail)
+    pipeline = Pipeline(SPEC, backend, hop, "scene", Casting(SPEC, "scene", pytest.fail))
     return [one for frame in frames for one in pipeline.push(frame)] + pipeline.flush()
 
 
@@ -86,7 +88,7 @@ def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, 
 
 def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_device, scene):
     backend, frames = on_host(host_device, "fp16"), opening(scene, 13)
-    pipeline = Pipeline(backend.bundle.spec, backend, 4, "scene", pytest.fail)
+    pipeline = Pipeline(SPEC, backend, 4, "scene", Casting(SPEC, "scene", pytest.fail))
     assert len([one for frame in frames[:9] for one in pipeline.push(frame)]) == 2
     host_device.calls.clear()
     assert len([one for frame in frames[9:] for one in pipeline.push(frame)]) == 1

@@ -1,0 +1,54 @@
+"""Stills with group boxes and masks, from clips that have neither. Both are model-labelled.
+
+python benchmarks/make_stills.py CLIPS OUT
+
+The group is everybody whom the default detector finds, and a mask is GrabCut inside each box.
+"""
+
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+from PIL import Image
+
+from groupact.export.detector import detecting
+from groupact.runtime.people.groups import box_around, whole_pixels
+from groupact.runtime.settings import DetectorSettings, GroupSettings
+from groupact.train.data.layouts import read_dataset
+from groupact.train.data.moments import ONE_FRAME, with_moments
+
+GRABCUT_ROUNDS = 2
+
+
+def grabcut(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    labels = np.full(pixels.shape[:2], cv2.GC_BGD, np.uint8)
+    for x1, y1, x2, y2 in boxes.round().astype(int).clip(1):
+        labels[y1:y2, x1:x2] = cv2.GC_PR_FGD
+    cv2.setRNGSeed(0)
+    models = np.zeros((1, 65)), np.zeros((1, 65))
+    cv2.grabCut(
+        np.array(pixels), labels, (0, 0, 0, 0), *models, GRABCUT_ROUNDS, cv2.GC_INIT_WITH_MASK
+    )
+    return labels == cv2.GC_PR_FGD
+
+
+def main(clips: Path, out: Path) -> None:
+    data = with_moments(read_dataset(clips).checked(), 5, detecting(DetectorSettings()))
+    out.mkdir(parents=True)
+    with (out / "clips.csv").open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(("image", "activity", "source", "x1", "y1", "x2", "y2"))
+        for number, clip in enumerate(data.clips):
+            for moment, window in clip.windows_of(ONE_FRAME)[1:-1]:  # clips begin and end idle
+                name, pixels = f"{number}-{moment.key}", window.key.pixels
+                box = whole_pixels(box_around(moment.people, GroupSettings()), window.key.size)
+                assert box is not None
+                Image.fromarray(pixels).save(out / f"{name}.jpg", quality=95)
+                Image.fromarray(grabcut(pixels, moment.people.boxes)).save(out / f"{name}.mask.png")
+                table.writerow((f"{name}.jpg", clip.activity, clip.origin, *box))
+
+
+if __name__ == "__main__":
+    typer.run(main)
