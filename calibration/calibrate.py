@@ -21,11 +21,11 @@ from ..runtime.progress import track
 from ..train.data.moments import finder_of
 from .footage import footage_for_gate, footage_for_ranges
 from .gate import Budget, Gate
-from .int8 import WEIGHT_BITS, IntegerForm, to_integer
+from .int8 import WEIGHT_BITS, IntegerForm
+from .integer_network import IntegerNetwork, integer_networks
 from .plot import plot_sensitivity
 from .ranges import Method, Ranges
-from .recording import Recording, record
-from .sensitivity import layer_sensitivity
+from .recording import record
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +57,22 @@ def calibrate(
     graphs = {name: onnx.load_from_string(bundle.read(file)) for name, file in plain.graphs.items()}
     reference = onnxruntime_cpu(bundle, "fp32")
     finder = finder_of(bundle, reference)
-    recording = record(bundle, graphs, footage_for_ranges(data, spec, windows, finder), method)
+    footage = footage_for_ranges(data, spec, windows, finder)
+    recording = record(bundle, graphs, footage)
     if not recording.windows:
         raise GroupactError(
             f"{data}: the part that sets the ranges is blank, or shows nobody. "
             "Calibrate on footage of people, from the cameras that the bundle will watch."
         )
     gate = Gate(footage_for_gate(data, spec, check_windows, finder), spec, reference, budget)
-    search = _Search(bundle, graphs, recording, gate)
-    fitted: dict[Form, Fitted] = {"fp16": search.half()}
+    unsafe = {name: _too_large(one.extremes()) for name, one in recording.networks.items()}
+    halves = {name: to_half(one, unsafe[name]).SerializeToString() for name, one in graphs.items()}
+    search = _Search(
+        bundle, gate, halves, integer_networks(bundle, graphs, recording, footage, method)
+    )
+    fitted: dict[Form, Fitted] = {
+        "fp16": search.half([f"{n}/{tensor}" for n in unsafe for tensor in sorted(unsafe[n])])
+    }
     fitted |= {form: search.integer(form) for form in INTEGER_FORMS}
     with draft_bundle(bundle.folder) as draft:
         draft.inherit(bundle)
@@ -73,7 +80,7 @@ def calibrate(
         for form, (contents, kept, verdict) in fitted.items():
             expected = plain.expected
             if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
-                backend = _backend(bundle, form, contents)
+                backend = backend_on(bundle, form, contents)
                 answers = run_probe(backend, bundle) | run_helper_probes(backend, bundle)
                 expected = draft.add_tensors(f"expected.{form}", answers)
             variants[form] = Variant(
@@ -93,7 +100,7 @@ def calibrate(
     return Bundle(bundle.folder)
 
 
-def _backend(bundle: Bundle, form: Form, graphs: Mapping[str, bytes]) -> HostBackend:
+def backend_on(bundle: Bundle, form: Form, graphs: Mapping[str, bytes]) -> HostBackend:
     precision = "int8" if form == "uint8" else form
     return HostBackend(
         "onnxruntime",
@@ -108,38 +115,33 @@ class _Search:
     """Finds the graphs of each form that keep the fewest layers at higher precision."""
 
     def __init__(
-        self, bundle: Bundle, graphs: dict[str, onnx.ModelProto], recording: Recording, gate: Gate
+        self,
+        bundle: Bundle,
+        gate: Gate,
+        halves: dict[str, bytes],
+        networks: dict[str, IntegerNetwork],
     ) -> None:
-        self._bundle, self._graphs, self._recording, self._gate = bundle, graphs, recording, gate
+        self._bundle, self._gate, self._halves, self._networks = bundle, gate, halves, networks
         self._helpers = bundle.spec.helpers
-        self._own = [name for name in graphs if name not in self._helpers]
+        self._own = [name for name in networks if name not in self._helpers]
         self.sensitivity = {
-            name: layer_sensitivity(graphs[name], recording.ranges[name], recording.feeds[name])
-            for name in track(self._own, "Measuring each layer")
-        }
-        self._halves = {
-            name: to_half(graph, _too_large(recording.extremes[name])).SerializeToString()
-            for name, graph in graphs.items()
+            name: networks[name].sensitivity() for name in track(self._own, "Measuring each layer")
         }
 
-    def half(self) -> Fitted:
-        extremes = self._recording.extremes
-        kept = [
-            f"{name}/{tensor}" for name in extremes for tensor in sorted(_too_large(extremes[name]))
-        ]
-        verdict = self._gate.judge(_backend(self._bundle, "fp16", self._halves))
+    def half(self, kept: list[str]) -> Fitted:
+        verdict = self._gate.judge(backend_on(self._bundle, "fp16", self._halves))
         return self._with_helpers("fp16", Fitted(self._halves, kept, verdict))
 
     def integer(self, form: IntegerForm) -> Fitted:
         trials = list(self._layers_to_keep())
         for kept in trials:
             graphs = {name: self._quantised(name, form, kept) for name in self._own}
-            verdict = self._gate.judge(
-                _backend(self._bundle, form, graphs), hasty=kept != trials[-1]
-            )
-            if verdict.outcome != "failed":
-                break
-            log.info("%s with %d layers kept in float: %s.", form, len(kept), verdict.reason)
+            candidate = backend_on(self._bundle, form, graphs)
+            if kept is trials[-1] or self._gate.is_promising(candidate):
+                verdict = self._gate.judge(candidate)
+                if verdict.outcome != "failed":
+                    break
+            log.info("%s is over the budget with %d layers kept in float.", form, len(kept))
         graphs |= {name: self._quantised(name, form, ()) for name in self._helpers}
         return self._with_helpers(form, Fitted(graphs, ["/".join(one) for one in kept], verdict))
 
@@ -151,17 +153,15 @@ class _Search:
 
     def _quantised(self, name: str, form: IntegerForm, kept: Collection[Layer]) -> bytes:
         nodes = {node for network, node in kept if network == name}
-        return to_integer(
-            self._graphs[name], form, self._recording.ranges[name], nodes
-        ).SerializeToString()
+        return self._networks[name].graph(form, nodes)
 
     def _with_helpers(self, form: Form, fitted: Fitted) -> Fitted:
         """A detector or segmenter that disagrees with FP32 is kept whole at higher precision."""
         graphs, kept = dict(fitted.graphs), list(fitted.kept)
         for name in self._helpers:
-            plain = self._graphs[name].SerializeToString()
+            plain = self._bundle.graph("fp32", name)
             for higher in (self._halves[name], plain) if form == "int8" else (plain,):
-                if self._gate.helper_agrees(name, _backend(self._bundle, form, graphs)):
+                if self._gate.helper_agrees(name, backend_on(self._bundle, form, graphs)):
                     break
                 graphs[name] = higher
                 kept += [name] if name not in kept else []

@@ -1,7 +1,7 @@
 """Footage in two parts that share no frame: one sets the ranges, and the other judges them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -30,6 +30,7 @@ class Example(NamedTuple):
     window: Window
     slots: Slots
     label: int | None
+    moment: Moment
 
 
 class Footage:
@@ -41,6 +42,13 @@ class Footage:
     def __len__(self) -> int:
         return sum(len(clip.moments or ()) for clip in self._clips)
 
+    def only(self, moments: Collection[Moment]) -> "Footage":
+        clips = [
+            replace(c, moments=tuple(m for m in c.moments or () if m in moments))
+            for c in self._clips
+        ]
+        return Footage(clips, self._spec)
+
     def __iter__(self) -> Iterator[Example]:
         """Blank pictures are left out, as every precision agrees on them."""
         labels = {label_key(name): index for index, name in enumerate(self._spec.activities)}
@@ -48,7 +56,7 @@ class Footage:
             for moment, window in clip.windows_of(self._spec.input):
                 if window.key.pixels[::4, ::4].std(axis=(0, 1)).max() >= BLANK:
                     slots = cast_in(moment, window, self._spec.input).slots
-                    yield Example(window, slots, labels.get(label_key(clip.activity)))
+                    yield Example(window, slots, labels.get(label_key(clip.activity)), moment)
 
 
 def footage_for_ranges(data: Path, spec: ModelSpec, count: int, finder: Finder | None) -> Footage:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..runtime.manifest import Verdict
 from ..runtime.people.detector import find_people, overlaps
 from ..runtime.progress import track
 from ..runtime.settings import BranchName, ModelSpec
+from ..train.data.clips import Moment
 from .footage import Example, Footage
 
 LEAST_WINDOWS = 100  # with fewer, no disagreement at all would still allow over 3%
@@ -36,6 +39,21 @@ class _Answer(NamedTuple):
     seconds: float
 
 
+class _Pair(NamedTuple):
+    found: _Answer
+    expected: _Answer
+    label: int | None
+
+    @property
+    def flips(self) -> bool:
+        found, expected = self.found.scores, self.expected.scores
+        return bool(not np.isfinite(found).all() or found.argmax() != expected.argmax())
+
+    @property
+    def drift(self) -> float:
+        return float(np.nan_to_num(abs(self.found.scores - self.expected.scores).sum() / 2, nan=1))
+
+
 @dataclass
 class Gate:
     """`reference` is the FP32 backend. Its answers are computed once for all candidates."""
@@ -44,26 +62,53 @@ class Gate:
     spec: ModelSpec
     reference: Backend
     budget: Budget
-    _known: list[_Answer] = field(default_factory=list)
+    _known: dict[Moment, _Answer] = field(default_factory=dict)
 
-    def judge(self, candidate: Backend, hasty: bool = False) -> Verdict:
-        """With `hasty`, it stops as soon as the rest of the footage could not save the verdict."""
-        found: list[_Answer] = []
-        labels, flips, drift = [], 0, 0.0
-        task = f"Checking {candidate.form}"
-        for example, inputs in track(self._staged(), task, len(self.footage)):
-            if len(found) == len(self._known):
-                self._known.append(self._answer(self.reference, inputs, example))
-            expected = self._known[len(found)].scores
-            found.append(answer := self._answer(candidate, inputs, example))
-            labels.append(example.label)
-            is_sound = bool(np.isfinite(answer.scores).all())
-            flips += int(not is_sound or answer.scores.argmax() != expected.argmax())
-            drift += float(abs(answer.scores - expected).sum() / 2) if is_sound else 1
-            most = max(len(self.footage), LEAST_WINDOWS)
-            if hasty and self._fault(1 - flips / most, drift / most):
-                break
-        return self._verdict(candidate, found, labels, flips, drift)
+    def judge(self, candidate: Backend) -> Verdict:
+        pairs = list(self._pairs(candidate, self.footage))
+        count, labelled = len(pairs), [one for one in pairs if one.label is not None]
+        flips, drift = sum(one.flips for one in pairs), sum(one.drift for one in pairs)
+        sides = attrgetter("found"), attrgetter("expected")
+        accuracy, reference_accuracy = (
+            fmean(side(one).scores.argmax() == one.label for one in labelled) if labelled else None
+            for side in sides
+        )
+        milliseconds = [
+            1000 * median([side(one).seconds for one in pairs] or [0]) for side in sides
+        ]
+        doubt = _doubt(np.array([one.expected.scores.argmax() for one in pairs], int))
+        # A small sample condemns only what the least number of windows could not have saved.
+        most = max(count, LEAST_WINDOWS)
+        loss = 0 if doubt else (reference_accuracy or 0) - (accuracy or 0)
+        fault = self._fault(1 - flips / most, drift / most, loss)
+        return Verdict(
+            backend=candidate.name,
+            hardware=candidate.hardware,
+            outcome="failed" if fault else "unproven" if doubt else "passed",
+            reason=fault or doubt,
+            windows=count,
+            agreement=1 - flips / max(count, 1),
+            drift=drift / max(count, 1),
+            accuracy=accuracy,
+            reference_accuracy=reference_accuracy,
+            milliseconds=milliseconds[0],
+            reference_milliseconds=milliseconds[1],
+        )
+
+    def is_promising(self, candidate: Backend) -> bool:
+        """After a first `judge`, a quick look at the closest calls and a few of the rest."""
+        if len(self._known) < LEAST_WINDOWS:
+            return True
+        ranked = sorted(self._known, key=lambda one: np.ptp(np.sort(self._known[one].scores)[-2:]))
+        split = len(ranked) // 10
+        closest, others = ranked[:split], ranked[split + 4 :: 8]
+        pairs = list(self._pairs(candidate, self.footage.only(set(closest))))
+        agreement = 1 - sum(one.flips for one in pairs) / len(ranked)
+        if self._fault(agreement, 0):
+            return False
+        usual = fmean(one.drift for one in self._pairs(candidate, self.footage.only(set(others))))
+        drift = (sum(one.drift for one in pairs) + usual * (len(ranked) - split)) / len(ranked)
+        return not self._fault(agreement, drift)
 
     def helper_agrees(self, name: str, candidate: Backend) -> bool:
         agreements = {"detector": self._people_matched, "segmenter": self._masks_shared}[name](
@@ -89,7 +134,7 @@ class Gate:
     def _masks_shared(self, candidate: Backend) -> list[float]:
         """For each group, the IoU of the two masks."""
         segmenters, shares = (self.reference.open_segmenter(), candidate.open_segmenter()), []
-        for window, _, _ in self._pictures():
+        for window, *_ in self._pictures():
             assert window.group
             first, second = (one(window.key, window.group.box) > 127 for one in segmenters)
             shares += (
@@ -100,9 +145,15 @@ class Gate:
     def _pictures(self) -> Iterator[Example]:
         return islice(self.footage, 0, None, len(self.footage) // HELPER_PICTURES + 1)
 
-    def _staged(self) -> Iterator[tuple[Example, dict[BranchName, np.ndarray]]]:
-        inputs = HostInputs(self.spec.input, self.spec.branches)
-        return ((one, inputs.stage(one.window)) for one in self.footage if one.slots.mask.any())
+    def _pairs(self, candidate: Backend, footage: Footage) -> Iterator[_Pair]:
+        staging = HostInputs(self.spec.input, self.spec.branches)
+        for example in track(footage, f"Checking {candidate.form}", len(footage)):
+            if example.slots.mask.any():
+                inputs = staging.stage(example.window)
+                if example.moment not in self._known:
+                    self._known[example.moment] = self._answer(self.reference, inputs, example)
+                found = self._answer(candidate, inputs, example)
+                yield _Pair(found, self._known[example.moment], example.label)
 
     def _answer(
         self, backend: Backend, inputs: dict[BranchName, np.ndarray], example: Example
@@ -119,49 +170,12 @@ class Gate:
     def _fault(self, agreement: float, drift: float, accuracy_loss: float = 0) -> str:
         budget, slack = self.budget, 1e-9
         if agreement < budget.agreement - slack:
-            return (
-                f"it agrees with FP32 on {agreement:.1%} of windows, under {budget.agreement:.0%}"
-            )
+            return f"it agrees with FP32 on under {budget.agreement:.1%} of windows"
         if drift > budget.drift:
-            return f"its probabilities drift by {drift:.3f}, over {budget.drift:g}"
+            return f"its probabilities drift by over {budget.drift:g}"
         if accuracy_loss > budget.accuracy_loss + slack:
             return f"it loses {accuracy_loss:.1%} of accuracy, over {budget.accuracy_loss:.0%}"
         return ""
-
-    def _verdict(
-        self,
-        candidate: Backend,
-        found: list[_Answer],
-        labels: list[int | None],
-        flips: int,
-        drift: float,
-    ) -> Verdict:
-        count, runs = len(found), (found, self._known[: len(found)])
-        chosen = [np.array([one.scores.argmax() for one in run], int) for run in runs]
-        labelled = np.array([label is not None for label in labels], bool)
-        accuracy, reference_accuracy = (
-            float((one == labels)[labelled].mean()) if labelled.any() else None for one in chosen
-        )
-        milliseconds = [1000 * float(np.median([one.seconds for one in run] or 0)) for run in runs]
-        agreement, drift = 1 - flips / max(count, 1), drift / max(count, 1)
-        fault = self._fault(agreement, drift, (reference_accuracy or 0) - (accuracy or 0))
-        doubt = _doubt(chosen[1])
-        # A small sample condemns only what the least number of windows could not have saved.
-        most = max(count, LEAST_WINDOWS)
-        is_lost = bool(self._fault(1 - flips / most, drift * count / most) if doubt else fault)
-        return Verdict(
-            backend=candidate.name,
-            hardware=candidate.hardware,
-            outcome="failed" if is_lost else "unproven" if doubt else "passed",
-            reason=fault if is_lost else doubt,
-            windows=count,
-            agreement=agreement,
-            drift=drift,
-            accuracy=accuracy,
-            reference_accuracy=reference_accuracy,
-            milliseconds=milliseconds[0],
-            reference_milliseconds=milliseconds[1],
-        )
 
 
 def _doubt(activities: np.ndarray) -> str:

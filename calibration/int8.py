@@ -9,7 +9,7 @@ import onnx
 from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 
-from ..export.graphs import ancestors, descendants
+from ..export.graphs import ancestors, attribute, descendants
 from .ranges import Ranges
 
 IntegerForm = Literal["int8", "uint8"]
@@ -24,6 +24,7 @@ TENSORRT_OPTIONS = {
 }
 # Without VNNI, x86's fast product overflows on 8-bit weights, and the safe one is 40% slower.
 WEIGHT_BITS: dict[str, Literal[7, 8]] = {"int8": 8, "uint8": 7}
+WEIGHT_LEVELS: dict[IntegerForm, int] = {"int8": 127, "uint8": 64}
 SMALLEST_MATRIX = 1 << 14  # weights; a smaller one is not worth its rounding
 
 
@@ -85,7 +86,7 @@ def _matrices(model: onnx.ModelProto) -> dict[str, int]:
     """The large constant factors of matrix products, each with the axis of its outputs."""
     shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
     return {
-        node.input[1]: 0 if any(a.name == "transB" and a.i for a in node.attribute) else 1
+        node.input[1]: 1 - attribute(node, "transB", 0)
         for node in model.graph.node
         if node.op_type in ("MatMul", "Gemm")
         and len(shape := shapes.get(node.input[1], ())) == 2

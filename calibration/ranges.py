@@ -8,7 +8,10 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from scipy.stats import entropy
 
+from ..export.graphs import shapes_in
 from ..runtime.backends.sessions import CpuSession
+from .equalise import own_convolutions
+from .rounding import PatchStatistics
 
 Method = Literal["minmax", "percentile", "entropy"]
 Ranges = dict[str, tuple[float, float]]
@@ -24,17 +27,23 @@ LEVELS = 128
 class RangeRecorder:
     """Stands in for a network, and remembers the spread of all that it computes."""
 
-    def __init__(self, graph: onnx.ModelProto, method: Method = "minmax") -> None:
-        model, self._method = onnx.shape_inference.infer_shapes(graph), method
+    def __init__(
+        self, graph: onnx.ModelProto, method: Method = "minmax", patches: bool = False
+    ) -> None:
+        model, self._method = onnx.ModelProto(), method
+        model.CopyFrom(graph)
         self._outputs = [value.name for value in model.graph.output]
-        values = (*model.graph.input, *model.graph.value_info, *model.graph.output)
-        computed = {name for node in model.graph.node for name in node.output}
-        computed |= {value.name for value in model.graph.input}
-        sizes = {
-            value.name: np.prod([axis.dim_value for axis in value.type.tensor_type.shape.dim])
-            for value in values
-            if value.type.tensor_type.elem_type == TensorProto.FLOAT and value.name in computed
+        sizes = {name: np.prod(shape) for name, shape in shapes_in(graph).items()}
+        kernels = {tensor.name: tuple(tensor.dims) for tensor in graph.graph.initializer}
+        self._layers = {node.name: node.input[0] for node in own_convolutions(graph.graph)}
+        self.peaks: dict[str, np.ndarray] = {}  # of each channel that a convolution reads
+        self.patches = {
+            node.name: PatchStatistics(node, kernels[node.input[1]])
+            for node in own_convolutions(graph.graph)
+            if patches
         }
+        for name in set(self._layers.values()) - {*self._outputs}:
+            model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
         for name, size in sizes.items():
             _watch(model.graph, name, "ReduceMin", [name], keepdims=0)
             _watch(model.graph, name, "ReduceMax", [name], keepdims=0)
@@ -53,6 +62,13 @@ class RangeRecorder:
                 octaves = np.log2(abs(values[np.isfinite(values) & (values != 0)])) - LOWEST_OCTAVE
                 bins = (octaves * BINS_PER_OCTAVE).astype(int).clip(0, len(counts) - 1)
                 counts += np.bincount(bins, minlength=len(counts))
+        for name in set(self._layers.values()):
+            peaks = np.maximum(
+                results[name].max(axis=(0, 2, 3)), -results[name].min(axis=(0, 2, 3))
+            )
+            self.peaks[name] = np.maximum(self.peaks.get(name, 0), peaks)
+        for layer, statistics in self.patches.items():
+            statistics.add(results[self._layers[layer]])
         return {name: results[name] for name in self._outputs}
 
     def extremes(self) -> Ranges:

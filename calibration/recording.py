@@ -1,4 +1,4 @@
-"""One pass of footage through a bundle's FP32 graphs, keeping what calibration needs of each."""
+"""One pass of footage through FP32 graphs, keeping what calibration needs of each."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,7 +13,7 @@ from ..runtime.inputs import HostInputs
 from ..runtime.probe import probe_slots
 from ..runtime.progress import track
 from .footage import Footage
-from .ranges import Method, RangeRecorder, Ranges
+from .ranges import Method, RangeRecorder
 from .sensitivity import Feed
 
 FEEDS_KEPT = 2  # of each network, for the sensitivity of its layers
@@ -21,16 +21,22 @@ FEEDS_KEPT = 2  # of each network, for the sensitivity of its layers
 
 class Recording(NamedTuple):
     windows: int
-    ranges: dict[str, Ranges]  # by network, as are the next two
-    extremes: dict[str, Ranges]
+    networks: dict[str, RangeRecorder]
     feeds: dict[str, list[Feed]]
 
 
 def record(
-    bundle: Bundle, graphs: Mapping[str, onnx.ModelProto], footage: Footage, method: Method
+    bundle: Bundle,
+    graphs: Mapping[str, onnx.ModelProto],
+    footage: Footage,
+    method: Method | None = None,
 ) -> Recording:
+    """With a `method`, also the histograms and patches that INT8 is fitted to."""
     spec, seen = bundle.spec, 0
-    recorders = {network: RangeRecorder(graph, method) for network, graph in graphs.items()}
+    recorders = {
+        network: RangeRecorder(graph, method or "minmax", patches=bool(method))
+        for network, graph in graphs.items()
+    }
     feeds: dict[str, dict[int, Feed]] = {network: {} for network in graphs}
 
     def run(network: str, feed: Feed) -> dict[str, np.ndarray]:
@@ -39,7 +45,7 @@ def record(
 
     backend = HostBackend("onnxruntime", lambda name: partial(run, name), bundle, "fp32", "fp32")
     inputs, anybody = HostInputs(spec.input, spec.branches), probe_slots(bundle.probe())
-    for window, slots, _ in track(footage, "Measuring ranges", len(footage)):
+    for window, slots, *_ in track(footage, "Measuring ranges", len(footage)):
         for branch, frames in inputs.stage(window).items():
             backend.run(branch, frames, slots if slots.mask.any() else anybody)
         if spec.detector:
@@ -47,9 +53,4 @@ def record(
         if spec.segmenter and window.group:
             backend.open_segmenter()(window.key, window.group.box)
         seen += 1
-    return Recording(
-        seen,
-        {network: one.ranges() for network, one in recorders.items()},
-        {network: one.extremes() for network, one in recorders.items()},
-        {network: list(kept.values()) for network, kept in feeds.items()},
-    )
+    return Recording(seen, recorders, {name: list(kept.values()) for name, kept in feeds.items()})

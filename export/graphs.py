@@ -69,6 +69,22 @@ def declared_shape(value: onnx.ValueInfoProto) -> list[int]:
     return [axis.dim_value for axis in value.type.tensor_type.shape.dim]
 
 
+def shapes_in(model: onnx.ModelProto) -> dict[str, list[int]]:
+    """Of every float tensor that the graph takes or computes."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    computed = {name for node in graph.node for name in node.output} | {v.name for v in graph.input}
+    return {
+        value.name: declared_shape(value)
+        for value in (*graph.input, *graph.value_info, *graph.output)
+        if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT and value.name in computed
+    }
+
+
+def attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
+    found = (onnx.helper.get_attribute_value(one) for one in node.attribute if one.name == name)
+    return next(found, default)
+
+
 def descendants(model: onnx.ModelProto, tensors: set[str]) -> set[str]:
     """`tensors`, and every tensor that is computed from one of them."""
     reached = set(tensors)

@@ -165,11 +165,13 @@ def test_a_planted_overflow_is_kept_out_of_fp16(footage, tmp_path):
             n: onnx.load_from_string(bundle.graph("fp32", n))
             for n in bundle.manifest.networks("flow")
         }
-        extremes = record(
-            bundle, graphs, footage_for_gate(footage, bundle.spec, 4, None), "minmax"
-        ).extremes
+        extremes = (
+            record(bundle, graphs, footage_for_gate(footage, bundle.spec, 4, None))
+            .networks["flow.backbone"]
+            .extremes()
+        )
         names = [n.output[0] for n in half.graph.node if n.output[0].endswith(".half")]
-        return max(max(map(abs, extremes["flow.backbone"].get(n[:-5], (0,)))) for n in names)
+        return max(max(map(abs, extremes.get(n[:-5], (0,)))) for n in names)
 
     bundle = with_gain(tmp_path, 40_000, slice(None))
     assert largest_half(bundle) > 65504
