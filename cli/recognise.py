@@ -12,6 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..runtime.errors import GroupactError
 from .options import BackendOption, HopOption, PrecisionOption
 
 log = logging.getLogger(__name__)
@@ -24,19 +25,27 @@ def run(
         list[str],
         Argument(
             metavar="SOURCE...",
-            help="Videos, image folders, camera numbers, URLs or GStreamer pipelines.",
+            help="Videos, photos, folders, camera numbers, URLs or GStreamer pipelines.",
         ),
     ],
     bundle: Annotated[
         Path | None, Option(help="From `groupact export`. [default: the starter, calm or fight]")
     ] = None,
     boxes: Annotated[
-        Path | None, Option(help="The people's boxes, as a MOT file. [default: detect them]")
+        Path | None, Option(help="The people's or groups' boxes. [default: detect them]")
     ] = None,
     output: Annotated[
         Path | None, Option(help="Write decisions to this .jsonl or .csv file.")
     ] = None,
-    render: Annotated[Path | None, Option(help="Write an annotated MP4.")] = None,
+    output_dir: Annotated[
+        Path | None, Option(help="Write a file for each recording, and skip those that have one.")
+    ] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="With --output-dir, use this Ray cluster.")
+    ] = None,
+    render: Annotated[
+        Path | None, Option(help="Write an annotated MP4, or for photos a picture or a folder.")
+    ] = None,
     events: Annotated[Path | None, Option(help="Write events to this .jsonl or .csv file.")] = None,
     mqtt: Annotated[
         str | None, Option(metavar="URL", help="Publish to mqtt://HOST[:PORT][/TOPIC].")
@@ -57,9 +66,20 @@ def run(
     fps: Annotated[float, Option(help="The frame rate of a folder of images.")] = 25.0,
 ) -> None:
     """Recognise the group's activity, and write one JSON object for each decision."""
-    from ..runtime import Recognizer
+    from ..runtime import Recognizer, run_archive
     from ..runtime.sources import open_sources
 
+    if output_dir or ray:
+        if not output_dir or any((output, render, events, mqtt, serve, listen)):
+            raise GroupactError("An archive is written to --output-dir, and to no other output.")
+        done, skipped, failures = run_archive(
+            sources, output_dir, bundle, boxes=boxes, ray=ray, backend=backend, precision=precision,
+            hop=hop, region=region, frame_rate=fps,
+        )  # fmt: skip
+        log.info("%d recordings done, and %d were finished already.", done, skipped)
+        if failures:
+            raise GroupactError(f"{len(failures)} failed. The first: {failures[0]}")
+        return
     # Opened here too, so that a typo shows before a model is loaded, or even downloaded.
     is_live = all(source.is_live for source in open_sources(sources, fps))
     recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)

@@ -6,6 +6,7 @@ swapped last.
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ import safetensors.numpy
 
 from ..runtime.bundle import Bundle
 from ..runtime.errors import GroupactError
-from ..runtime.files import scratch_beside, sync
+from ..runtime.files import scratch_beside, sweep_drafts, sync
 from ..runtime.manifest import MANIFEST, Manifest, files_of, read_manifest
 
 
@@ -30,8 +31,9 @@ class BundleDraft:
     def add(self, stem: str, suffix: str, content: bytes) -> str:
         checksum = hashlib.sha256(content).hexdigest()
         for name, known in self._checksums.items():
-            if known == checksum and name.startswith(f"{stem.rpartition('.')[0]}."):
-                return name  # the same network in another form, left as it was
+            # An inherited file is a hard link to the old bundle's, and must never be written to.
+            if known == checksum and name.startswith(f"{stem.rsplit('.', 1)[0]}."):
+                return name
         name = f"{stem}.{checksum[:8]}.{suffix}"
         (self.folder / name).write_bytes(content)
         sync(self.folder / name)
@@ -67,13 +69,16 @@ class BundleDraft:
 def draft_bundle(destination: Path) -> Iterator[BundleDraft]:
     """What the draft last described replaces `destination` if the block ends without an error."""
     old: set[str] = set()
-    if destination.exists() and (destination.is_file() or any(destination.iterdir())):
+    if destination.exists() and (
+        destination.is_file() or not all(map(_is_ours, destination.iterdir()))
+    ):
         try:
             old = set(read_manifest(destination).checksums)
         except GroupactError as error:
             raise GroupactError(
                 f"{destination}: exists and is not a readable bundle. Choose another name."
             ) from error
+    sweep_drafts(destination)
     with scratch_beside(destination) as folder:
         folder.mkdir()
         yield BundleDraft(folder)
@@ -81,8 +86,9 @@ def draft_bundle(destination: Path) -> Iterator[BundleDraft]:
         if not destination.exists():
             for name in {path.name for path in folder.iterdir()} - {*new, MANIFEST}:
                 (folder / name).unlink()
-            folder.rename(destination)
-            return
+            with suppress(OSError):  # another process may have made it this very moment
+                folder.rename(destination)
+                return
         for name in (*new, MANIFEST):
             (folder / name).replace(destination / name)
         for name in old - new.keys():
@@ -90,3 +96,8 @@ def draft_bundle(destination: Path) -> Iterator[BundleDraft]:
                 (destination / name).unlink()
             for engine in destination.glob(f"engines/{Path(name).stem}.*"):
                 engine.unlink()
+
+
+def _is_ours(path: Path) -> bool:
+    """What an export that was killed before its manifest may have left."""
+    return bool(re.fullmatch(r"[\w.]+\.[0-9a-f]{8}\.(onnx|safetensors)", path.name))

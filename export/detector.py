@@ -14,13 +14,12 @@ from torch import Tensor, nn
 
 from ..runtime.backends.detectors import CpuDetector
 from ..runtime.backends.sessions import CpuSession
-from ..runtime.cache import cache_folder, digest, recall, remember
+from ..runtime.cache import cache_folder, digest, identity, recall, remember
 from ..runtime.errors import GroupactError
 from ..runtime.probe import relative_error
 from ..runtime.resize import resize
 from ..runtime.settings import DetectorSettings
 from ..runtime.sources import Frame
-from ..train.data.clips import identity
 from ..train.data.moments import Detecting
 from .graphs import declared_shape, read_graph, to_graph
 

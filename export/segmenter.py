@@ -12,13 +12,12 @@ from torch import Tensor, nn
 from ..models.backbone import load_subset
 from ..models.mask_fusion import MEAN, STD
 from ..runtime.backends.sessions import CpuSession
-from ..runtime.cache import digest
+from ..runtime.cache import digest, identity
 from ..runtime.errors import GroupactError
 from ..runtime.people.masks import Segmenter
 from ..runtime.probe import relative_error
 from ..runtime.resize import resize
 from ..runtime.settings import SegmenterSettings
-from ..train.data.clips import identity
 from ..train.pretrained import read_weights
 from .graphs import declared_shape, read_graph, to_graph
 

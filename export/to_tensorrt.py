@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from ..runtime.bundle import Bundle
-from ..runtime.cache import store
+from ..runtime.cache import cache_folder, remember, store
 from ..runtime.engines.builder import parse_architecture
 from ..runtime.engines.store import build_for, bundled_engines, engine_key, trtexec_engine
 from ..runtime.errors import GroupactError
@@ -19,16 +19,14 @@ def build_engines(bundle: Bundle, precision: Precision, architecture: str | None
     """Put an engine for each graph in the bundle: for `architecture`, or for this box's GPU."""
     graphs = list(bundle.variant(precision).graphs.values())
     target: Device | int = parse_architecture(architecture) if architecture else _own_gpu()
+    paths = []
     with nullcontext() if isinstance(target, int) else target.active():
-        return [
-            store(
-                bundled_engines(bundle),
-                engine_key(graph, target),
-                "engine",
-                build_for(bundle, graph, target),
-            )
-            for graph in track(graphs, "Building engines")
-        ]
+        for graph in track(graphs, "Building engines"):
+            key, engine = engine_key(graph, target), build_for(bundle, graph, target)
+            paths.append(store(bundled_engines(bundle), key, "engine", engine))
+            if not architecture:  # what this box built, it may load unasked
+                remember(cache_folder("engines"), key, "engine", engine)
+    return paths
 
 
 def trtexec_lines(bundle: Bundle, precision: Precision) -> list[str]:

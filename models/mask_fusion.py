@@ -9,6 +9,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.models import is_model_in_modules
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import vgg
@@ -40,14 +41,15 @@ class VggEncoder(nn.Module):
 
 
 class MobileEncoder(nn.Module):
-    """A MobileNet of timm. Its blocks are the stem and the stages, the last two as one."""
+    """A MobileNet or its kin. Its blocks are the stem and the stages, the last two as one."""
 
     stem = "conv_stem.weight"
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        if not (name.startswith("mobilenetv") and timm.is_model(name)):
-            raise ValueError(f"the backbone must be {VGG} or a MobileNet of timm, not {name}")
+        families = ("mobilenetv3", "efficientnet")
+        if not is_model_in_modules(name, families):
+            raise ValueError(f"{name} is not {VGG}, nor a MobileNet or EfficientNet of timm")
         network: Any = timm.create_model(name, features_only=True)
         self.conv_stem, self.bn1, self.stages = network.conv_stem, network.bn1, network.blocks
         self.activation = getattr(network, "act1", nn.Identity())

@@ -4,12 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .archive import run_archive
     from .decision import Actor, Decision, GroupDecision
     from .errors import GroupactError
     from .events import Event
     from .recognizer import Recognizer
 
-__all__ = ["Actor", "Decision", "Event", "GroupDecision", "GroupactError", "Recognizer"]
+__all__ = [
+    "Actor",
+    "Decision",
+    "Event",
+    "GroupDecision",
+    "GroupactError",
+    "Recognizer",
+    "run_archive",
+]
 
 # Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
 _HOMES = {
@@ -19,6 +28,7 @@ _HOMES = {
     "GroupDecision": "decision",
     "GroupactError": "errors",
     "Recognizer": "recognizer",
+    "run_archive": "archive",
 }
 
 

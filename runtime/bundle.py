@@ -1,6 +1,7 @@
 """Reading a bundle. No byte is used before it has matched its checksum."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from .errors import GroupactError
-from .manifest import REMEDY, Form, Variant, read_manifest
+from .manifest import REMEDY, Form, Variant, read_manifest, refuse_link
 from .settings import BranchName
 
 
@@ -20,6 +21,7 @@ class Bundle:
         for name in self.manifest.checksums:
             if not (self.folder / name).is_file():
                 raise GroupactError(f"{self.folder / name}: is missing from the bundle. {REMEDY}")
+            refuse_link(self.folder / name)
 
     def variant(self, form: Form) -> Variant:
         if form not in self.manifest.variants:
@@ -62,4 +64,17 @@ class Bundle:
             raise GroupactError(
                 f"{self.folder / name}: is damaged (its checksum does not match). {REMEDY}"
             )
+        if any(name in variant.graphs.values() for variant in self.manifest.variants.values()):
+            _refuse_outside_data(content, self.folder / name)
         return content
+
+
+def _refuse_outside_data(graph: bytes, path: Path) -> None:
+    """An ONNX tensor can name any file as its content, under the key "location"."""
+    position = 0
+    while (position := graph.find(b"location", position + 1)) > 0:
+        # The string's length, 8, in any of the ways that protobuf may spell it.
+        if re.search(
+            rb"(\x08|\x88[\x80-\xff]*[\x00-\x7f])\Z", graph[max(position - 10, 0) : position]
+        ):
+            raise GroupactError(f"{path}: refers to a file outside itself. {REMEDY}")

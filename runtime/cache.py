@@ -21,6 +21,12 @@ def digest(*parts: str | bytes) -> str:
     return hashlib.sha256(b"".join(hashes)).hexdigest()[:16]
 
 
+def identity(source: Path) -> str:
+    """Changes when a file does, or any file in a folder."""
+    files = sorted(filter(Path.is_file, source.iterdir())) if source.is_dir() else [source]
+    return digest(*(f"{p.resolve()!r} {(s := p.stat()).st_size} {s.st_mtime_ns}" for p in files))
+
+
 def store(folder: Path, key: str, suffix: str, content: bytes) -> Path:
     """The name carries the content's checksum, so damage shows without a second file."""
     path = folder / f"{key}.{digest(content)}.{suffix}"

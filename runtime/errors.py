@@ -6,6 +6,7 @@ from typing import Any
 EXTRAS = {
     "cpu": ("cv2", "onnxruntime"),
     "gpu": ("cuda", "pycuda"),
+    "ray": ("ray",),
     "train": (
         "onnx",
         "onnxscript",

@@ -1,13 +1,18 @@
 """Outputs that appear whole or not at all."""
 
+import errno
+import glob
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import GroupactError
+
+DRAFT = ".draft"
 
 
 @contextmanager
@@ -16,15 +21,30 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     path = path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+        folder = Path(tempfile.mkdtemp(DRAFT, f".{path.name}.", path.parent))
     except OSError as error:
         raise GroupactError(
             f"{path}: cannot be written ({error.strerror}). Choose another place."
         ) from error
     try:
         yield folder / path.name
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise GroupactError(
+            f"{path}: cannot be written ({error.strerror}). Free some space."
+        ) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep_drafts(path: Path) -> None:
+    """Remove the drafts of `path` that a killed process left, once they are a day old."""
+    path = path.resolve()
+    for folder in path.parent.glob(f".{glob.escape(path.name)}.*{DRAFT}"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > 24 * 3600:
+                shutil.rmtree(folder)
 
 
 def sync(path: Path) -> None:

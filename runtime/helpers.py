@@ -1,6 +1,10 @@
 """A bundle's detector and segmenter, each loaded and checked on first need."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
 
 from .backends.protocol import Backend
 from .bundle import Bundle
@@ -9,6 +13,8 @@ from .people.detector import Detector
 from .people.follower import Follower
 from .people.masks import Masker, no_segmenter
 from .probe import check_answers, detector_answers, segmenter_answers
+
+Helper = TypeVar("Helper")
 
 
 class Helpers:
@@ -24,27 +30,20 @@ class Helpers:
                 f"{self._bundle.folder}: has no detector, so it needs the people's boxes. "
                 "Give a MOT file (--boxes), or export it again with --detector."
             )
-        detector = self._backend.open_detector()
-        check_answers(
-            detector_answers(detector, self._bundle.probe(), self._bundle.spec),
-            self._backend,
-            self._bundle,
-        )
-        return detector
+        return self._checked(self._backend.open_detector(), detector_answers)
 
     @cached_property
     def segmenter(self) -> Masker:
         if not self._bundle.spec.segmenter:
             return no_segmenter
-        segmenter = self._backend.open_segmenter()
-        check_answers(
-            segmenter_answers(segmenter, self._bundle.probe(), self._bundle.spec),
-            self._backend,
-            self._bundle,
-        )
-        return segmenter
+        return self._checked(self._backend.open_segmenter(), segmenter_answers)
 
     def follower(self) -> Follower:
         detector, settings = self.detector, self._bundle.spec.detector
         assert settings
         return Follower(detector, settings)
+
+    def _checked(self, helper: Helper, answers: Callable[..., dict[str, np.ndarray]]) -> Helper:
+        found = answers(helper, self._bundle.probe(), self._bundle.spec)
+        check_answers(found, self._backend, self._bundle)
+        return helper

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError, model_validator
 
 from .errors import GroupactError
+from .limits import MANIFEST_BYTES, check_size
 from .settings import BranchName, ModelSpec, Settings, explain
 from .streaming import Stage, reach, stage_networks
 
@@ -105,11 +106,21 @@ def check_format(found: object, path: Path, newest: int) -> None:
         )
 
 
+def refuse_link(path: Path) -> None:
+    if path.is_symlink():
+        raise GroupactError(
+            f"{path}: is a link, and a bundle may not lead out of its folder. "
+            "Copy the bundle with `cp -rL`."
+        )
+
+
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         cause = f"has no {MANIFEST}, so it is not a bundle" if folder.exists() else "no such folder"
         raise GroupactError(f"{folder}: {cause}. Make a bundle with `groupact export`.")
+    refuse_link(path)
+    check_size(path, MANIFEST_BYTES)
     try:
         content = json.loads(path.read_bytes())
         if isinstance(content, dict):

@@ -18,6 +18,7 @@ from .errors import GroupactError
 from .events import Event
 from .files import refuse_overlap
 from .helpers import Helpers
+from .limits import check_picture
 from .outputs.assemble import open_sinks
 from .people.casting import Casting
 from .people.follower import FindsPeople
@@ -137,7 +138,7 @@ class Recognizer:
                 return self.pipeline(source.name).run(frames, crew, self.takes_as_photos(source))
 
             if boxes is None:
-                self._load_detector()
+                self.load_detector()
             yield from runner.decisions(start, sinks)
 
     def stop(self) -> None:
@@ -162,6 +163,7 @@ class Recognizer:
             raise GroupactError(
                 f"A frame must be RGB uint8 of shape H×W×3, not {picture.dtype} {picture.shape}."
             )
+        check_picture("The frame", picture.shape[1], picture.shape[0])
         last = self._last_pushed
         if not math.isfinite(time) or (last and time <= last.time):
             raise GroupactError(
@@ -169,7 +171,7 @@ class Recognizer:
                 "Call flush() before starting another video."
             )
         if boxes is None:
-            self._load_detector()
+            self.load_detector()
         people = None if boxes is None else as_people(boxes, ids)
         frame = Frame(last.index + 1 if last else 0, float(time), picture, people)
         self._last_pushed, self._pushed = frame, self._pushed or self.pipeline("pushed")
@@ -196,7 +198,7 @@ class Recognizer:
         """Without a detector, a still-image model takes the whole picture for one group."""
         return bool(self.spec.detector or not self.spec.groups)
 
-    def _load_detector(self) -> None:
+    def load_detector(self) -> None:
         """Before the first frame, so that a missing one is reported at once."""
         if self._needs_people:
             self.helpers.detector  # noqa: B018

@@ -39,6 +39,12 @@ class InputSettings(Settings):
     actors: int = Field(default=12, ge=1, le=64)
     flow: FlowSettings = FlowSettings()
 
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> "InputSettings":
+        if self.window * self.height * self.width > 2**29:
+            raise ValueError("a window may hold 500 million pixels, which is 64 frames of 4K")
+        return self
+
     @property
     def window(self) -> int:
         return self.before + 1 + self.after

@@ -12,7 +12,7 @@ from .manifest import MANIFEST
 
 log = logging.getLogger(__name__)
 
-EDITION = "1"  # rises whenever the starter's weights or recipe change
+EDITION = "2"  # rises whenever the starter's weights, recipe or export change
 
 
 def starter_folder() -> Path:

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from .errors import GroupactError
+from .limits import TABLE_BYTES, check_size
 
 HEADER_WITHIN = 30  # lines
 REMARK = re.compile(r"```|#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #DIV/0!
@@ -16,6 +17,7 @@ Row = tuple[int, list[str]]
 
 def read_text(path: Path) -> str:
     try:
+        check_size(path, TABLE_BYTES)
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise GroupactError(f"{path}: {error.strerror}. Check the path.") from error

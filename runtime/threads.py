@@ -13,10 +13,13 @@ from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
 PATIENCE_SECONDS = 0.5
+THREADS_VARIABLE = "GROUPACT_THREADS"
 
 
 def core_count() -> int:
     """The cores that this process may use."""
+    if (given := os.environ.get(THREADS_VARIABLE, "")).isdecimal() and int(given):
+        return int(given)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

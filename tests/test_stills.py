@@ -40,7 +40,7 @@ head.features = 32
 detector.model = "figures.onnx"
 segmenter.model = "shirts.onnx"
 groups = {reach = 2.5}
-group = {backbone = "mobilenetv3_small_050", weights = "random", epochs = 8, learning_rate = 2e-3}
+group = {backbone = "test_efficientnet", weights = "random", epochs = 8, learning_rate = 3e-3}
 """
 
 

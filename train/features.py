@@ -12,12 +12,12 @@ from torch.utils.data import Dataset
 
 from ..models.branch import Branch
 from ..models.roi_align import roi_align
-from ..runtime.cache import cache_folder, digest, recall, remember
+from ..runtime.cache import cache_folder, digest, identity, recall, remember
 from ..runtime.inputs import HostInputs
 from ..runtime.progress import track
 from ..runtime.settings import BranchName, ModelSpec
 from .augment import View, apply_view
-from .data.clips import Clip, identity
+from .data.clips import Clip
 from .devices import best_device
 from .recipe import AugmentSettings
 from .samples import Key, Mirror, Sample, cast_of, labels_of

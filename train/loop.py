@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..runtime.cache import digest
 from ..runtime.errors import GroupactError
+from ..runtime.files import whole_file
 from ..runtime.progress import track
 from ..runtime.settings import BranchName
 from .checkpoint import CHECKPOINT, Model, save_checkpoint
@@ -59,9 +60,10 @@ def train(model: Model, data: Dataset, recipe: Recipe, run: Path) -> Model:
         curves = {
             name: [epoch._asdict() for epoch in rows] for name, rows in progress.history.items()
         }
-        (run / "history.json").write_text(
-            json.dumps({"recipe": recipe.model_dump(), "epochs": curves}, indent=1)
-        )
+        with whole_file(run / "history.json") as draft:
+            draft.write_text(
+                json.dumps({"recipe": recipe.model_dump(), "epochs": curves}, indent=1)
+            )
         plot_curves(progress.history, run / "curves.png")
         save_checkpoint(model, run)
         progress.discard()

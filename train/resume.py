@@ -11,7 +11,7 @@ import safetensors.torch
 from torch import Tensor
 
 from ..runtime.errors import GroupactError
-from ..runtime.files import whole_file
+from ..runtime.files import sweep_drafts, whole_file
 from .checkpoint import Model
 from .devices import rank
 from .fitting import Epoch, Fitting
@@ -31,6 +31,8 @@ class Progress:
         self._stored: dict[str, dict[str, Tensor]] = defaultdict(dict)
         self._scaler: dict[str, Any] = {}
         self._next_save = 0.0
+        if self._path:
+            sweep_drafts(self._path)
         if self._path and self._path.exists():
             self._load(self._path)
 

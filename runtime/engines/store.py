@@ -4,6 +4,7 @@ A graph's file name holds its precision and checksum, so all of that is in an en
 """
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +18,8 @@ from ..gpu.device import Device
 from .builder import build_engine, load_tensorrt, logger
 
 log = logging.getLogger(__name__)
+
+TRUST_VARIABLE = "GROUPACT_TRUST_ENGINES"
 
 
 def bundled_engines(bundle: Bundle) -> Path:
@@ -49,11 +52,13 @@ def build_for(bundle: Bundle, graph: str, target: Device | int) -> bytes:
 def stored_engines(bundle: Bundle, graph: str, device: Device) -> Iterator[bytes]:
     """The undamaged engines that may suit this device, the cache's first."""
     own, portable = engine_key(graph, device), engine_key(graph, device.architecture)
-    places = [
-        (cache_folder("engines"), own),
-        *((bundled_engines(bundle), key) for key in (own, portable)),
-    ]
-    yield from filter(None, (recall(folder, key, "engine") for folder, key in places))
+    yield from filter(None, [recall(cache_folder("engines"), own, "engine")])
+    folder = bundled_engines(bundle)
+    if os.environ.get(TRUST_VARIABLE) != "1":  # an engine is machine code
+        if folder.exists():
+            log.info("Passing over %s. Set %s=1 if you built it.", folder, TRUST_VARIABLE)
+        return
+    yield from filter(None, (recall(folder, key, "engine") for key in (own, portable)))
     if trtexec_engine(bundle, graph).is_file():
         yield trtexec_engine(bundle, graph).read_bytes()
 

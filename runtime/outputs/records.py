@@ -39,16 +39,21 @@ class RecordFile(Sink, AbstractContextManager):
     def _write(self, record: dict[str, Any]) -> None:
         file = self._opened()
         if not self._is_csv:
-            file.write(json.dumps(record).encode() + b"\n")
+            self._append_line(file, json.dumps(record).encode() + b"\n")
             return
         if not self._has_header:
             self._begin_table(file, _csv_line(list(record)))
-        file.write(_csv_line(list(record.values())))
+        self._append_line(file, _csv_line(list(record.values())))
+
+    def _append_line(self, file: BinaryIO, line: bytes) -> None:
+        if (written := file.write(line)) < len(line):
+            file.truncate(file.tell() - written)
+            raise GroupactError(f"{self._path}: its disk is full. Free some space.")
 
     def _begin_table(self, file: BinaryIO, header: bytes) -> None:
         self._has_header = True
         if not self._path.stat().st_size:
-            file.write(header)
+            self._append_line(file, header)
             return
         with self._path.open("rb") as earlier:
             if earlier.readline() != header:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import GroupactError
+from ..limits import check_people
 from ..sources import Frame, Source
 from ..sources.images import ImageFolder
 from .actors import NO_ID, NOBODY, People
@@ -61,4 +62,5 @@ def as_people(boxes: ArrayLike, ids: ArrayLike | None) -> People:
         raise GroupactError(
             "A box must be finite corners x1, y1, x2, y2, with x1 ≤ x2 and y1 ≤ y2."
         )
+    check_people("The frame", len(corners))
     return People(corners, numbers)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import GroupactError
-from ..sources.images import SUFFIXES
+from ..limits import check_people
+from ..sources.images import SUFFIXES, is_picture
 from ..text import parse_number, read_table, read_text
 from .actors import People
 
@@ -53,7 +54,8 @@ def read_groups(table: Path) -> dict[Path, People]:
     boxes = defaultdict(list)
     for line, row in read_table(table, {"image": PICTURE} | BOX_COLUMNS, ("image", "left", "top")):
         place = f"{table}, line {line}"
-        if not row["image"] or (box := box_of(row, place)) is None:
-            raise GroupactError(f"{place}: needs an image and a box. {LAYOUT}")
+        if not is_picture(Path(row["image"])) or (box := box_of(row, place)) is None:
+            raise GroupactError(f"{place}: needs a picture's name and a box. {LAYOUT}")
         boxes[(table.parent / row["image"].replace("\\", "/")).resolve()].append(box)
+    check_people(table, max(map(len, boxes.values()), default=0))
     return {path: People(np.array(rows), np.arange(len(rows))) for path, rows in boxes.items()}

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import GroupactError
+from ..limits import check_people
 from ..text import find_columns, parse_number, read_rows
 from .actors import NO_ID, People
 
@@ -43,6 +44,7 @@ def read_mot(path: Path) -> dict[int, People]:
             f"{path}, lines {one} and {other}: one id has two boxes in one frame. "
             f"Remove one, or use id {NO_ID} for people who are not tracked."
         )
+    check_people(path, np.unique(table[:, 0], return_counts=True)[1].max())
     table[:, 4:6] += table[:, 2:4]
     return {
         int(rows[0, 0]) - 1: People(rows[:, 2:6], rows[:, 1].astype(np.int64))

@@ -11,7 +11,7 @@ from .actors import People
 from .detector import Detections, overlaps
 
 MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
-COAST_SECONDS = 0.4  # how long they keep a box, where they are expected to be
+COAST_SECONDS = 0.45  # how long they keep a box: one missed detection at 2.5 a second
 SURE_OVERLAP, DOUBTFUL_OVERLAP = 0.3, 0.4
 # Standard deviations of centre x, centre y, width and height, in heights of the person.
 MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])

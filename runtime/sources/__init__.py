@@ -3,18 +3,28 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
+from threading import Event
 
 from ..errors import GroupactError
 from ..redact import redact
 from .frame import Frame, Recording, Source
 from .gstreamer import GStreamerPipeline
-from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder
+from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder, list_images
 from .live import NetworkStream, UsbCamera
+from .video import SUFFIXES as VIDEO_SUFFIXES
 from .video import VideoFile
 
-__all__ = ["DEFAULT_FRAME_RATE", "Frame", "Source", "open_recording", "open_source", "open_sources"]
+__all__ = [
+    "DEFAULT_FRAME_RATE",
+    "Frame",
+    "Source",
+    "open_recording",
+    "open_source",
+    "open_sources",
+    "videos_below",
+]
 
 
 def open_recording(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Recording:
@@ -46,13 +56,49 @@ def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE
     )
 
 
+def videos_below(folder: Path) -> list[Path]:
+    """At any depth, but for hidden files and folders."""
+    paths = (path for path in folder.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES)
+    return sorted(
+        p
+        for p in paths
+        if not any(n[0] == "." for n in p.relative_to(folder).parts) and p.is_file()
+    )
+
+
+class _Unreadable:
+    """A bad file among several. It fails in its turn, and so stops no other."""
+
+    is_live, frame_rate = False, DEFAULT_FRAME_RATE
+    length: int | None = None
+
+    def __init__(self, name: str, error: GroupactError) -> None:
+        self.name, self._error = name, error
+
+    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
+        yield from ()
+        raise self._error
+
+
 def open_sources(sources: Sequence[str | Path | int], frame_rate: float) -> list[Source]:
     """Each with a name of its own, even where two addresses differ only in their passwords."""
     if not sources:
         raise GroupactError("Give at least one source.")
-    opened = [open_source(source, frame_rate) for source in sources]
+    listed: list[str | Path | int] = []
+    for source in sources:
+        is_folder = not isinstance(source, int) and os.path.isdir(source)  # noqa: PTH112
+        has_frames = not is_folder or list_images(Path(str(source)))
+        listed += [source] if has_frames else videos_below(Path(str(source))) or [source]
+    opened: list[Source] = []
+    for source in listed:
+        try:
+            opened.append(open_source(source, frame_rate))
+        except GroupactError as error:
+            if len(listed) == 1 or not os.path.isfile(str(source)):  # noqa: PTH113
+                raise
+            opened.append(_Unreadable(str(source), error))
     seen: Counter[str] = Counter()
-    for source in opened:
-        seen[source.name] += 1
-        source.name += f" ({seen[source.name]})" if seen[source.name] > 1 else ""
+    for one in opened:
+        seen[one.name] += 1
+        one.name += f" ({seen[one.name]})" if seen[one.name] > 1 else ""
     return opened

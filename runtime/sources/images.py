@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import GroupactError
+from ..limits import check_picture
 from .frame import Frame
 
 DEFAULT_FRAME_RATE = 25.0
@@ -37,6 +38,7 @@ def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
     """Upright RGB uint8 `[H, W, 3]`. What is transparent becomes white, or black in a mask."""
     try:
         with Image.open(path) as image:
+            check_picture(path, *image.size)
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
                 deep = np.asarray(image)
@@ -46,7 +48,7 @@ def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
                 ground = Image.new("RGBA", image.size, "black" if as_mask else "white")
                 return np.array(Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB"))
             return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise GroupactError(f"{path}: is not a readable image ({error}). Replace it.") from error
 
 

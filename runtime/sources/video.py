@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from ..errors import GroupactError
+from ..limits import check_picture
 from .frame import Frame
 from .images import DEFAULT_FRAME_RATE
 
@@ -58,6 +59,7 @@ def timed_frames(pictures: Iterator[av.VideoFrame], rate: float) -> Iterator[Fra
     """
     time, offset = -1 / rate, None
     for index, picture in enumerate(pictures):
+        check_picture(f"Frame {index}", picture.width, picture.height)
         stamp = picture.time
         if stamp is not None and offset is not None and stamp + offset > time:
             time = stamp + offset
@@ -74,8 +76,10 @@ class VideoFile:
         self._path = path
         self.name = str(path)
         with self._open() as container:
+            stream = container.streams.video[0]
+            check_picture(path, stream.width, stream.height)
             self.frame_rate = frame_rate(container)
-            self.length = container.streams.video[0].frames or None
+            self.length = stream.frames or None
 
     def frames(self, stopping: threading.Event | None = None) -> Generator[Frame, None, None]:
         with self._open() as container:

@@ -69,9 +69,9 @@ def test_a_restarted_camera_comes_back_and_a_dead_one_stalls_nothing(
 def test_a_model_that_is_too_slow_skips_decisions_and_stays_current(
     detecting_bundle, scene, tmp_path
 ):
-    recognizer, port, decisions = Recognizer(detecting_bundle), free_port(), []
-    fast = recognizer.backend.run
-    recognizer.backend.run = lambda *arguments: time.sleep(0.3) or fast(*arguments)
+    recognizer, port, decisions = Recognizer(detecting_bundle, hop=8), free_port(), []
+    fast = recognizer.backend.networks["rgb.head"]
+    recognizer.backend.networks["rgb.head"] = lambda feed: time.sleep(0.9) or fast(feed)
     with rtsp_camera(scene.video, port, tmp_path, PASSWORD):
         for decision in recognizer.run(address(port)):
             decisions.append(decision)

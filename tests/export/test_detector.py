@@ -5,10 +5,9 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from figure_detector import write_detector
-from groupact.export.detector import detector_graph
+from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import GroupactError, Recognizer
-from groupact.runtime.backends.detectors import CpuDetector
 from groupact.runtime.people.detector import overlaps
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.settings import DetectorSettings
@@ -52,8 +51,8 @@ def test_sigmoid_detectors_export_as_transformers_computes_them(family, tmp_path
         expected = network.eval()(pixels).logits[0, :, 1].sigmoid()
     network.save_pretrained(tmp_path)
     processor.save_pretrained(tmp_path)
-    graph, _ = detector_graph(DetectorSettings(model=str(tmp_path), height=96, width=96))
-    found = CpuDetector(graph).detect(Frame(0, 0, picture))
+    graph, settings = detector_graph(DetectorSettings(model=str(tmp_path), height=96, width=96))
+    found = cpu_detector(graph, settings).detect(Frame(0, 0, picture))
     assert np.sort(found.scores) == pytest.approx(np.sort(expected), rel=0.02)
 
 
@@ -64,7 +63,9 @@ def test_the_default_detector_finds_people_in_the_street(real_data, tmp_path):
     model = type(model)(
         model.spec.model_copy(update={"detector": edge.detector, "input": seats}), model.branches
     )
-    recognizer = Recognizer(export_bundle(model, tmp_path / "bundle").folder)
+    recognizer = Recognizer(
+        export_bundle(model, tmp_path / "bundle").folder, hop=8
+    )  # three a second
     found = people = 0
     for sequence in (real_data / "mot").iterdir():
         truth = read_mot(sequence / "gt.txt")

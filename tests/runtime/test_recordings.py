@@ -20,7 +20,7 @@ def picture_at(time):
 
 
 def assert_tells_the_story(bundle, video):
-    decisions = list(Recognizer(bundle).run(video))
+    decisions = list(Recognizer(bundle, hop=8).run(video))
     assert [one.time for one in decisions] == pytest.approx(np.arange(24) * 0.32, abs=0.03)
     away_from_cuts = [one.activity for index, one in enumerate(decisions) if index % 6]
     assert away_from_cuts == [activity for activity in ACTIVITIES for _ in range(5)]

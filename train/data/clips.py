@@ -10,13 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ...runtime.cache import digest
 from ...runtime.errors import GroupactError
 from ...runtime.people.actors import Cast, People, choose_actors, group_cast
 from ...runtime.people.groups import Group
 from ...runtime.settings import InputSettings
 from ...runtime.sources import open_recording
-from ...runtime.sources.images import list_images
 from ...runtime.windows import GAP_SECONDS, Window, Windower
 
 log = logging.getLogger(__name__)
@@ -76,12 +74,6 @@ class Clip:
             if len(found) == len(keys):
                 break
         return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
-
-
-def identity(source: Path) -> str:
-    """Changes when the footage does."""
-    files = list_images(source) if source.is_dir() else [source]
-    return digest(*(f"{p.resolve()!r} {(s := p.stat()).st_size} {s.st_mtime_ns}" for p in files))
 
 
 def cast_in(moment: Moment, window: Window, settings: InputSettings) -> Cast:

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...runtime.cache import cache_folder, digest, recall, remember
+from ...runtime.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.errors import GroupactError
 from ...runtime.people.groups import Group, whole_pixels
 from ...runtime.people.masks import Masker, mask_file, masked_group
 from ...runtime.settings import ModelSpec
-from .clips import Clip, identity
+from .clips import Clip
 
 
 @dataclass(frozen=True)

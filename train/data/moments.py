@@ -10,7 +10,7 @@ import numpy as np
 
 from ...runtime.backends.protocol import Backend
 from ...runtime.bundle import Bundle
-from ...runtime.cache import cache_folder, digest, recall, remember
+from ...runtime.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.errors import GroupactError
 from ...runtime.people.actors import NOBODY, People
 from ...runtime.people.detector import Detections, Detector, find_people
@@ -19,7 +19,7 @@ from ...runtime.people.mot import read_mot
 from ...runtime.progress import track
 from ...runtime.settings import DetectorSettings, InputSettings
 from ...runtime.sources import open_recording
-from .clips import Clip, Dataset, Moment, identity
+from .clips import Clip, Dataset, Moment
 from .masking import Masking
 
 log = logging.getLogger(__name__)

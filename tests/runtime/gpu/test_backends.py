@@ -141,6 +141,8 @@ def test_only_an_undamaged_engine_for_this_version_and_gpu_is_offered(
     build_engines(bundle, "fp32", "sm89")
     assert offered() == []
     engine = build_engines(bundle, "fp16", "sm89")[0]
+    assert offered() == []  # it is code, and came with the bundle
+    monkeypatch.setenv("GROUPACT_TRUST_ENGINES", "1")
     assert offered() == [engine.read_bytes()]
     with monkeypatch.context() as patch:
         patch.setattr(trt, "__version__", "99.0")
