@@ -14,10 +14,11 @@ from groupact.export.to_tensorrt import build_engines, trtexec_lines
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.people.actors import Slots
-from groupact.train.checkpoint import Model, untrained_model
+from groupact.runtime.probe import relative_error, run_probe
+from groupact.train.checkpoint import Model, load_checkpoint, untrained_model
 from groupact.train.evaluate import Eager
 from groupact.train.recipe import load_recipe
-from support import RUN, random_boxes, unsettle
+from support import FIXTURES, RUN, random_boxes, unsettle
 
 
 def recipe(tmp_path, text):
@@ -116,7 +117,8 @@ def test_the_script_exports_a_checkpoint_of_format_1_over_a_bundle(bundle_copy, 
     listed = {"manifest.json", "notes.txt", *Bundle(bundle_copy).manifest.checksums}
     assert {path.name for path in bundle_copy.iterdir()} == listed
     runs = (
-        one.run(scene.video, boxes=scene.boxes) for one in (Recognizer(bundle_copy), recognizer)
+        one.run(scene.video, boxes=scene.boxes)
+        for one in (Recognizer(bundle_copy, hop=8), recognizer)
     )
     for new, old in zip(*runs, strict=True):
         assert new.scores == pytest.approx(old.scores, abs=1e-4)
@@ -132,15 +134,35 @@ def test_trtexec_lines_survive_a_shell(bundle_copy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["volleyball", "edge"])
-def test_tensorrt_builds_every_graph_at_full_size(name, tmp_path, scene):
+@pytest.mark.parametrize("name", ["volleyball", "volleyball-stream", "edge"])
+def test_tensorrt_builds_every_graph(name, tmp_path, scene):
     pytest.importorskip("tensorrt_rtx")
-    bundle = to_onnx.export_bundle(untrained_model(load_recipe(name)), tmp_path / name)
-    if name == "edge":
-        bundle = calibrate(bundle, scene.video, windows=4)
-    for precision in ("fp32", "fp16", "int8") if name == "edge" else ("fp32", "fp16"):
+    small = {
+        "input": {"height": 96, "width": 128},
+        "detector": {"model": "none"},
+        "head": {"features": 64},
+    }
+    plan = load_recipe(name, **small) if name == "volleyball-stream" else load_recipe(name)
+    bundle = to_onnx.export_bundle(untrained_model(plan), tmp_path / name)
+    if name != "volleyball":
+        bundle = calibrate(bundle, scene.video, windows=2, check_windows=2)
+    for precision in ("fp32", "fp16", "int8") if name != "volleyball" else ("fp32", "fp16"):
         engines = build_engines(bundle, precision, "sm89")
         assert len(engines) == len(bundle.variant(precision).graphs) >= 6
-        assert all(engine.stat().st_size > 100_000 for engine in engines)
+        assert all(engine.stat().st_size > 10_000 for engine in engines)
     with pytest.raises(GroupactError, match="not for sm87"):
         build_engines(bundle, "fp32", "sm_87")
+
+
+@pytest.mark.parametrize("name", ["stream", "still"])
+def test_a_checkpoint_of_format_2_gives_its_bundles_probe(name):
+    model, bundle = (
+        load_checkpoint(FIXTURES / "format2" / name / "run"),
+        Bundle(FIXTURES / "format2" / name / "bundle"),
+    )
+    found, expected = (
+        run_probe(Eager(model, torch.device("cpu")), bundle),
+        bundle.tensors(bundle.variant("fp32").expected),
+    )
+    assert found
+    assert all(relative_error(values, expected[key]) < 1e-4 for key, values in found.items())

@@ -9,7 +9,8 @@ import pytest
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.bundle import Bundle
 from groupact.runtime.fusion import fuse
-from support import BUNDLE
+from groupact.train.synthetic import Episode
+from support import BUNDLE, FIXTURES
 
 
 def edit_manifest(folder, change):
@@ -85,3 +86,26 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
     )
     command = [sys.executable, "-c", program, BUNDLE, scene.video]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == ""
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32", "fp16", "int8"])
+def test_a_streaming_bundle_of_format_2_answers_as_the_same_model_in_format_1(
+    scene, recognizer, precision
+):
+    stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision, hop=6)
+    found = {one.frame: one.scores for one in stored.run(scene.video, boxes=scene.boxes)}
+    expected = [
+        one for one in recognizer.run(scene.video, boxes=scene.boxes) if one.frame % 48 == 24
+    ]
+    for one in expected:
+        assert found[one.frame] == pytest.approx(
+            one.scores, abs=1e-4 if precision == "fp32" else 0.1
+        )
+    assert [v.outcome for v in stored.bundle.variant("uint8").verdicts] == ["passed"]
+
+
+@pytest.mark.parametrize("activity", ["queue", "gather"])
+def test_a_still_image_bundle_of_format_2_recognises(activity):
+    stored = Recognizer(FIXTURES / "format2/still/bundle")
+    picture = np.array(Episode.random(activity, np.random.default_rng(99)).draw(24))
+    assert [one.activity for one in stored.push(picture, 0)] == [activity]
