@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +12,9 @@ from groupact.runtime.gpu.cuda import open_cuda
 from groupact.train import synthetic
 from host_device import HostDevice
 from support import BUNDLE, RUN
+
+if not find_spec("torch"):  # a box that only runs bundles
+    collect_ignore = ["runtime/gpu", "runtime/test_streaming.py"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
@@ -66,6 +70,7 @@ def recognizer():
 @pytest.fixture(scope="session")
 def detecting_bundle(tmp_path_factory):
     """The stored model, exported again with a detector for the drawn figures."""
+    pytest.importorskip("torch")
     from figure_detector import write_detector
     from groupact.export.to_onnx import export_bundle
     from groupact.train.checkpoint import load_checkpoint

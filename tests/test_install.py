@@ -1,0 +1,62 @@
+"""A stranger's install, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import BUNDLE, records
+
+ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.slow
+
+
+def test_a_wheel_and_a_git_url_each_run_a_bundle_without_torch(scene, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def call(*command, cwd=tmp_path):
+        return subprocess.check_output([*map(str, command)], cwd=cwd, env=environment, text=True)
+
+    source = tmp_path / "source"
+    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *step, cwd=source)
+    call(sys.executable, "-m", "venv", "venv")
+    python, groupact = tmp_path / "venv/bin/python", tmp_path / "venv/bin/groupact"
+    call(python, "-m", "pip", "wheel", "-q", "--no-deps", source)
+    for package in (
+        f"{next(tmp_path.glob('*.whl'))}[cpu]",
+        f"groupact[cpu] @ git+file://localhost{source}",
+    ):
+        call(python, "-m", "pip", "install", "-q", package)
+        found = records(
+            call(
+                groupact,
+                "run",
+                scene.video,
+                "--boxes",
+                scene.boxes,
+                "--bundle",
+                BUNDLE,
+                "--hop",
+                24,
+            )
+        )
+        assert [one["activity"] for one in found[1::2]] == ["gather", "queue", "walk", "scatter"]
+        (installed,) = tmp_path.glob("venv/lib/*/site-packages")
+        assert not {"torch", "onnx", "train", "runtime"} & {
+            path.name for path in installed.iterdir()
+        }
+        shipped = {p.relative_to(installed / "groupact") for p in installed.glob("groupact/**/*")}
+        layers = {path.parts[0] for path in shipped}
+        assert {
+            p.relative_to(source) for layer in layers for p in (source / layer).rglob("*")
+        } <= shipped
+        assert len(layers) == 6
+        call(python, "-m", "pip", "uninstall", "-qy", "groupact")
