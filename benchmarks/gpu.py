@@ -39,6 +39,7 @@ def steps(scratch: str) -> dict[str, tuple[list[str], int]]:
         "memcheck": (sanitizer("memcheck"), 40),
         "racecheck": (sanitizer("racecheck"), 40),
         "peer": (timing("peer"), 240),
+        "streaming": (timing("streaming"), 300),
     }
 
 

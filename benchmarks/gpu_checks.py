@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,13 @@ from groupact.export.parity import make_probe
 from groupact.export.to_onnx import export_bundle
 from groupact.models.inference import inference_head
 from groupact.runtime import Recognizer
-from groupact.runtime.backends.selection import gpu_backends
+from groupact.runtime.backends.on_device import DeviceBackend
+from groupact.runtime.backends.selection import gpu_backends, open_backend
 from groupact.runtime.gpu.cuda import CudaDevice
 from groupact.runtime.gpu.device import Buffer
 from groupact.runtime.gpu.flow import DeviceFlow
 from groupact.runtime.gpu.head import FusedHead
+from groupact.runtime.probe import probe_frames, probe_slots
 from groupact.train.checkpoint import untrained_model
 from groupact.train.recipe import load_recipe
 from groupact.train.synthetic import Episode
@@ -148,12 +151,60 @@ def pipeline(scratch: Path) -> None:
         del recognizer
 
 
-def peer(_: Path) -> None:
-    model, (boxes, mask) = untrained_model(RECIPE), slots()
-    host = torch.tensor(np.stack(pictures()[:HOP])).pin_memory()
+def streaming(scratch: Path) -> None:
+    """The three branches alone, against the windowed model on torch.compile."""
+    model, (boxes, mask), inputs = untrained_model(RECIPE), slots(), blank_inputs()
+    torch.backends.cudnn.benchmark = True
+    compiled = {name: torch.compile(branch.cuda()) for name, branch in model.branches.items()}
+    windowed = mean_ms(
+        lambda: [in_half(b, inputs[n], boxes, mask) for n, b in compiled.items()], 30
+    )
+    report("Windowed, torch.compile FP16", windowed, "ms")
+    recipe = load_recipe("volleyball-stream", detector={"model": "none"})
+    bundle = export_bundle(untrained_model(recipe), scratch / "streaming")
+    for name in gpu_backends():
+        backend = open_backend(bundle, name, "fp16")
+        assert isinstance(backend, DeviceBackend)
+        with backend.device.active():
+            backend.send_slots(probe_slots(PROBE))
+            for hop in (2, 4, 10):
+                ours = mean_ms(stepper(backend, hop), 50)
+                report(f"{name}: streaming, hop {hop}", ours, "ms")
+                report(
+                    f"{name}: against the peer", windowed / ours, "×", "at least 2.5" * (hop == 2)
+                )
+
+
+def stepper(backend: DeviceBackend, hop: int) -> Callable[[], None]:
+    """Each call is the next decision. The frames stay the same, and only their keys move on."""
+    settings, starts = backend.bundle.spec.input, count(0, hop)
+    states = {name: branch.new_state() for name, branch in backend.branches.items()}
+    windows = {
+        name: list(backend.device.constant(probe_frames(PROBE, settings, name), backend.queue))
+        for name in states
+    }
+
+    def step() -> None:
+        start = next(starts)
+        for name, frames in windows.items():
+            keys = tuple(range(start, start + len(frames)))
+            backend.branches[name].start(states[name], keys, frames, after=backend.queue)
+        for branch in backend.branches.values():
+            branch.finish()
+
+    return step
+
+
+def blank_inputs() -> dict[str, torch.Tensor]:
     rgb = torch.zeros(1, *SETTINGS.shape("rgb"), dtype=torch.uint8, device="cuda")
     fields = torch.zeros(1, *SETTINGS.shape("flow"), device="cuda")
-    inputs = {"static": rgb[:, SETTINGS.before, None], "rgb": rgb, "flow": fields}
+    return {"static": rgb[:, SETTINGS.before, None], "rgb": rgb, "flow": fields}
+
+
+def peer(_: Path) -> None:
+    model, (boxes, mask), inputs = untrained_model(RECIPE), slots(), blank_inputs()
+    host = torch.tensor(np.stack(pictures()[:HOP])).pin_memory()
+    rgb, fields = inputs["rgb"], inputs["flow"]
     plain = {name: branch.cuda() for name, branch in model.branches.items()}
     operations = count_operations(
         lambda: [in_half(b, inputs[n], boxes, mask) for n, b in plain.items()]
@@ -190,6 +241,6 @@ def peer(_: Path) -> None:
 
 if __name__ == "__main__":
     with torch.no_grad():
-        {check.__name__: check for check in (head, flow, pipeline, peer)}[sys.argv[1]](
+        {check.__name__: check for check in (head, flow, pipeline, peer, streaming)}[sys.argv[1]](
             Path(sys.argv[2])
         )
