@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ..resize import resize
 from ..settings import GroupSettings
@@ -37,6 +36,8 @@ def cluster(people: People, settings: GroupSettings) -> list[People]:
     Distance is between the feet, in units of the pair's mean height, so it holds near and far. A
     difference in height is one in depth, and counts as distance too.
     """
+    from scipy.sparse.csgraph import connected_components  # a tenth of every start-up otherwise
+
     boxes = people.boxes
     feet = np.column_stack([boxes[:, ::2].mean(axis=1), boxes[:, 3]])
     heights = np.maximum(boxes[:, 3] - boxes[:, 1], 1)
