@@ -61,7 +61,7 @@ def calibrate(
     recording = record(bundle, graphs, footage)
     if not recording.windows:
         raise GroupactError(
-            f"{data}: the part that sets the ranges is blank, or shows nobody. "
+            f"{data}: the part that sets the ranges is blank. "
             "Calibrate on footage of people, from the cameras that the bundle will watch."
         )
     gate = Gate(footage_for_gate(data, spec, check_windows, finder), spec, reference, budget)

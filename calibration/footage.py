@@ -117,9 +117,9 @@ def _sample(clips: Sequence[Clip], spec: ModelSpec, count: int, finder: Finder |
         if clip.moments is None:
             seconds = clip.span[1] - clip.span[0]
             share = min(share, max(round(seconds * DECISIONS_PER_SECOND), 1))
-        if finder or clip.boxes or clip.moments is not None:
-            moments = moments_of(clip, share, finder)
-        else:  # a backbone's ranges need no boxes
+        has_people = finder or clip.boxes or clip.moments is not None
+        moments = moments_of(clip, share, finder) if has_people else ()
+        if not moments:  # a backbone's ranges need no boxes
             moments = tuple(Moment(key, NOBODY) for key in spread_keys(frames_in_span(clip), share))
         sampled.append(replace(clip, moments=moments))
     return Footage(sampled, spec)

@@ -25,4 +25,6 @@ def plot_sensitivity(
         axes.bar(range(len(layers)), [max(error, 1e-6) for _, _, error in layers], color=colours)
         starts = {name: networks.index(name) - 0.5 for name in networks}
         axes.set_xticks(list(starts.values()), list(starts), rotation=-30, ha="left")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelleft=False)
         axes.grid(alpha=0.4)

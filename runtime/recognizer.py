@@ -92,9 +92,11 @@ class Recognizer:
         `boxes` is a MOT file; without one, the bundle's detector finds the people. `output` and
         `events` are JSON Lines or CSV files, `mqtt` a broker, and `serve` the live page's port or
         HOST:PORT. `render` is an MP4, which appears when the source ends or `stop` is called.
+        For a still-image model, `boxes` holds groups, and `render` may be a picture or a folder.
         """
-        refuse_overlap((*map(str, sources), boxes, self.bundle.folder), (output, events, render))
         opened = open_sources(sources, frame_rate)
+        inputs = (*map(str, sources), *(one.name for one in opened), boxes, self.bundle.folder)
+        refuse_overlap(inputs, (output, events, render))
         photos = [one for one in opened if self.takes_as_photos(one)]
         are_photos = len(photos) == len(opened)
         into_photos = are_photos and Path(render or "").suffix.lower() not in VIDEO_SUFFIXES

@@ -79,3 +79,9 @@ def test_a_cluster_that_loses_a_worker_gives_one_processs_results(scene, tmp_pat
             busy[0].kill()
             assert "12 recordings done" in run.stderr.read()
     assert results(out) == results(tmp_path / "alone")
+
+
+def test_a_video_found_in_a_folder_is_never_written_over(scene, tmp_path):
+    video = shutil.copy(scene.video, tmp_path)
+    options = ["--bundle", BUNDLE, "--boxes", scene.boxes, "--render", video]
+    assert "is also an input" in refusal("run", tmp_path, *options)
