@@ -1,6 +1,7 @@
 """A full disk, a kill and a second process lose nothing, and leave nothing half-written."""
 
 import os
+import re
 import resource
 import subprocess
 import time
@@ -60,7 +61,8 @@ def test_a_kill_while_writing_leaves_a_whole_bundle(command, bundle_copy, tmp_pa
     before = contents(bundle_copy)
     with subprocess.Popen([*COMMAND, *command], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not any(
-            ".draft" in folder and files for folder, _, files in os.walk(tmp_path)
+            files and re.search(r"\.draft|engines", folder)
+            for folder, _, files in os.walk(tmp_path)
         ):
             time.sleep(0.0005)
         process.kill()

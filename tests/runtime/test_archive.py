@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -73,8 +74,10 @@ def test_a_cluster_that_loses_a_worker_gives_one_processs_results(scene, tmp_pat
             busy = []
             while not busy and run.poll() is None:
                 time.sleep(0.05)
-                if len(results(out)) >= 8:
-                    busy = [p for p in psutil.Process().children(True) if p.name() == "ray::_work"]
+                if len(list(out.glob("*.jsonl"))) >= 4:
+                    with suppress(psutil.NoSuchProcess):
+                        ours = psutil.Process().children(recursive=True)
+                        busy = [one for one in ours if one.name() == "ray::_work"]
             assert busy, run.stderr.read()
             busy[0].kill()
             assert "12 recordings done" in run.stderr.read()

@@ -55,7 +55,7 @@ def test_a_change_of_resolution_is_survived(detecting_bundle, tmp_path):
     assert (
         len(
             list(
-                Recognizer(detecting_bundle).run(
+                Recognizer(detecting_bundle, hop=8).run(
                     tmp_path / "joined.ts", render=tmp_path / "out.mp4"
                 )
             )
