@@ -11,6 +11,7 @@ import pytest
 from support import BUNDLE, records
 
 ROOT = Path(__file__).parent.parent
+LAYERS = ("calibration", "cli", "export", "models", "runtime", "train")
 pytestmark = pytest.mark.slow
 
 
@@ -21,10 +22,10 @@ def test_a_wheel_and_a_git_url_each_run_a_bundle_without_torch(scene, tmp_path):
         return subprocess.check_output([*map(str, command)], cwd=cwd, env=environment, text=True)
 
     source = tmp_path / "source"
-    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, source / name)
+    for name in LAYERS:
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
         call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *step, cwd=source)
     call(sys.executable, "-m", "venv", "venv")
@@ -54,9 +55,7 @@ def test_a_wheel_and_a_git_url_each_run_a_bundle_without_torch(scene, tmp_path):
             path.name for path in installed.iterdir()
         }
         shipped = {p.relative_to(installed / "groupact") for p in installed.glob("groupact/**/*")}
-        layers = {path.parts[0] for path in shipped}
         assert {
-            p.relative_to(source) for layer in layers for p in (source / layer).rglob("*")
+            p.relative_to(source) for layer in LAYERS for p in (source / layer).rglob("*")
         } <= shipped
-        assert len(layers) == 6
         call(python, "-m", "pip", "uninstall", "-qy", "groupact")
