@@ -19,6 +19,7 @@ class Method(str, Enum):
     entropy = "entropy"
 
 
+CHECK_WINDOWS, AGREEMENT, DRIFT, ACCURACY_LOSS = 200, 0.98, 0.02, 0.01
 FootageArgument = Annotated[Path, Argument(help="Labelled clips, a video, or a folder of videos.")]
 CheckOption = Annotated[int, Option(min=1, help="How many other windows judge each precision.")]
 AgreementOption = Annotated[
@@ -37,10 +38,10 @@ def calibrate(
     method: Annotated[
         Method, Option(case_sensitive=False, help="How INT8's ranges are chosen.")
     ] = Method.percentile,
-    check_windows: CheckOption = 200,
-    agreement: AgreementOption = 0.98,
-    drift: DriftOption = 0.02,
-    accuracy_loss: LossOption = 0.01,
+    check_windows: CheckOption = CHECK_WINDOWS,
+    agreement: AgreementOption = AGREEMENT,
+    drift: DriftOption = DRIFT,
+    accuracy_loss: LossOption = ACCURACY_LOSS,
     as_json: JsonOption = False,
 ) -> None:
     """Fit FP16 and INT8 graphs to real footage, and measure what they cost in accuracy."""
@@ -60,10 +61,10 @@ def verify(
     bundle: BundleArgument,
     data: FootageArgument,
     backend: BackendOption = "auto",
-    check_windows: CheckOption = 200,
-    agreement: AgreementOption = 0.98,
-    drift: DriftOption = 0.02,
-    accuracy_loss: LossOption = 0.01,
+    check_windows: CheckOption = CHECK_WINDOWS,
+    agreement: AgreementOption = AGREEMENT,
+    drift: DriftOption = DRIFT,
+    accuracy_loss: LossOption = ACCURACY_LOSS,
     as_json: JsonOption = False,
 ) -> None:
     """Put a bundle's precisions through the accuracy gate again, on this box's own engines."""

@@ -26,7 +26,7 @@ class BundleDraft:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._checksums: dict[str, str] = {}
-        self._fields: dict[str, Any] = {}
+        self._inherited: dict[str, Any] = {}
 
     def add(self, stem: str, suffix: str, content: bytes) -> str:
         checksum = hashlib.sha256(content).hexdigest()
@@ -46,7 +46,7 @@ class BundleDraft:
         return self.add(stem, "safetensors", safetensors.numpy.save(ordered))
 
     def inherit(self, bundle: Bundle) -> None:
-        self._fields = {k: v for k, v in bundle.manifest if k not in ("format", "checksums")}
+        self._inherited = {k: v for k, v in bundle.manifest if k not in ("format", "checksums")}
         for name, checksum in bundle.manifest.checksums.items():
             try:
                 os.link(bundle.folder / name, self.folder / name)
@@ -56,7 +56,7 @@ class BundleDraft:
 
     def describe(self, **changes: Any) -> Bundle:
         """Set fields of the manifest and write it. The draft then opens like any bundle."""
-        fields = self._fields = self._fields | changes
+        fields = self._inherited | changes
         files = files_of(fields["weights"], fields["probe"], fields["variants"])
         checksums = {name: self._checksums[name] for name in sorted(files)}
         manifest = Manifest(**fields, checksums=checksums)

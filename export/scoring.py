@@ -7,7 +7,6 @@ from ..runtime.backends.selection import open_backend
 from ..runtime.bundle import Bundle
 from ..runtime.errors import GroupactError
 from ..runtime.manifest import MANIFEST
-from ..runtime.people.masks import no_segmenter
 from ..runtime.settings import ModelSpec
 from ..train.checkpoint import load_checkpoint
 from ..train.data.masking import Masking
@@ -22,7 +21,7 @@ def finder_for(spec: ModelSpec) -> Finder | None:
     if not spec.groups:
         return detecting(spec.detector)
     if not (settings := spec.segmenter):
-        return Masking(spec, "none", lambda: no_segmenter)
+        return Masking(spec)
     return Masking(
         spec, segmenter_version(settings), lambda: cpu_segmenter(*segmenter_graph(settings))
     )

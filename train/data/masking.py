@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ...runtime.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.errors import GroupactError
 from ...runtime.people.groups import Group, whole_pixels
-from ...runtime.people.masks import Masker, mask_file, masked_group
+from ...runtime.people.masks import Masker, mask_file, masked_group, no_segmenter
 from ...runtime.settings import ModelSpec
 from .clips import Clip
 
@@ -20,8 +20,8 @@ class Masking:
     """A segmenter from the caller. It is opened only if no file and no cached mask serves."""
 
     spec: ModelSpec
-    version: str  # changes when its answers would
-    open: Callable[[], Masker]
+    version: str = "none"  # changes when its answers would
+    open: Callable[[], Masker] = field(default=lambda: no_segmenter)  # mask files alone
 
     @cached_property
     def _masker(self) -> Masker:

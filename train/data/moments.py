@@ -14,7 +14,6 @@ from ...runtime.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.errors import GroupactError
 from ...runtime.people.actors import NOBODY, People
 from ...runtime.people.detector import Detections, Detector, find_people
-from ...runtime.people.masks import no_segmenter
 from ...runtime.people.mot import read_mot
 from ...runtime.progress import track
 from ...runtime.settings import DetectorSettings, InputSettings
@@ -68,7 +67,7 @@ def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
     if spec.groups and spec.segmenter:
         return Masking(spec, f"{graphs['segmenter']} {engine}", backend.open_segmenter)
     if spec.groups:
-        return Masking(spec, "none", lambda: no_segmenter)
+        return Masking(spec)
     if spec.detector:
         return Detecting(spec.detector, f"{graphs['detector']} {engine}", backend.open_detector)
     return None
