@@ -15,10 +15,10 @@ import typer
 
 from groupact.cli.tables import print_table
 from groupact.runtime import Recognizer
+from groupact.runtime.base.tracing import recording
 from groupact.runtime.profiler.measure import throughput
 from groupact.runtime.profiler.sensors import watching
 from groupact.runtime.sources import open_recording
-from groupact.runtime.trace import recording
 from timing import describe_cpu
 
 ROUNDS = 7

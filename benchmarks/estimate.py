@@ -16,11 +16,11 @@ import typer
 
 from groupact.cli.tables import print_table
 from groupact.export.graphs import attribute, shapes_in
-from groupact.runtime.bundle import Bundle
+from groupact.runtime.backends.streaming import StageChain
+from groupact.runtime.bundle.reader import Bundle
+from groupact.runtime.bundle.settings import BranchName
 from groupact.runtime.flow.solver import plan_levels
-from groupact.runtime.settings import BranchName
-from groupact.runtime.streaming import Cascade
-from groupact.runtime.windows import default_hop
+from groupact.runtime.frames.windows import default_hop
 
 # Dense FP16 operations and bytes a second, at the peak.
 GPUS = {
@@ -54,11 +54,11 @@ def runs_a_decision(bundle: Bundle, branch: BranchName, hop: int) -> Counter[str
         runs[networks[level]] += 1
         slot[:] = [0]
 
-    cascade = Cascade[int](bundle.manifest.stages_of(branch), run, lambda _: [])
+    chain = StageChain[int](bundle.manifest.stages_of(branch), run, lambda _: [])
     for start in (0, hop):
         runs.clear()
         frames = range(start, start + bundle.spec.input.shape(branch)[0])
-        cascade.advance(tuple(frames), frames, [])
+        chain.advance(tuple(frames), frames, [])
     return runs + Counter(networks[-1:])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 from groupact.cli.tables import print_table
-from groupact.runtime.errors import require
+from groupact.runtime.base.errors import require
 from groupact.runtime.flow import FlowSettings, flow_planes, tvl1
 from timing import describe_cpu, median_ms
 

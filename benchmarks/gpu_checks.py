@@ -16,13 +16,13 @@ from groupact.export.parity import make_probe
 from groupact.export.to_onnx import export_bundle
 from groupact.models.inference import inference_head
 from groupact.runtime import Recognizer
-from groupact.runtime.backends.on_device import DeviceBackend
+from groupact.runtime.backends.device.backend import DeviceBackend
+from groupact.runtime.backends.probe import probe_frames, probe_slots
 from groupact.runtime.backends.selection import gpu_backends, open_backend
 from groupact.runtime.gpu.cuda import CudaDevice
 from groupact.runtime.gpu.device import Buffer
 from groupact.runtime.gpu.flow import DeviceFlow
 from groupact.runtime.gpu.head import FusedHead
-from groupact.runtime.probe import probe_frames, probe_slots
 from groupact.train.checkpoint import untrained_model
 from groupact.train.recipe import load_recipe
 from groupact.train.synthetic import Episode

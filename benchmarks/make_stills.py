@@ -14,10 +14,10 @@ import typer
 from PIL import Image
 
 from groupact.export.detector import detecting
+from groupact.runtime.bundle.settings import DetectorSettings, GroupSettings
 from groupact.runtime.people.groups import box_around, whole_pixels
-from groupact.runtime.settings import DetectorSettings, GroupSettings
+from groupact.train.data.key_frames import ONE_FRAME, with_key_frames
 from groupact.train.data.layouts import read_dataset
-from groupact.train.data.moments import ONE_FRAME, with_moments
 
 GRABCUT_ROUNDS = 2
 
@@ -35,18 +35,20 @@ def grabcut(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 def main(clips: Path, out: Path) -> None:
-    data = with_moments(read_dataset(clips).checked(), 5, detecting(DetectorSettings()))
+    data = with_key_frames(read_dataset(clips).checked(), 5, detecting(DetectorSettings()))
     out.mkdir(parents=True)
     with (out / "clips.csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(("image", "activity", "source", "x1", "y1", "x2", "y2"))
         for number, clip in enumerate(data.clips):
-            for moment, window in clip.windows_of(ONE_FRAME)[1:-1]:  # clips begin and end idle
-                name, pixels = f"{number}-{moment.key}", window.key.pixels
-                box = whole_pixels(box_around(moment.people, GroupSettings()), window.key.size)
+            for key_frame, window in clip.windows_of(ONE_FRAME)[1:-1]:  # clips begin and end idle
+                name, pixels = f"{number}-{key_frame.key}", window.key.pixels
+                box = whole_pixels(box_around(key_frame.people, GroupSettings()), window.key.size)
                 assert box is not None
                 Image.fromarray(pixels).save(out / f"{name}.jpg", quality=95)
-                Image.fromarray(grabcut(pixels, moment.people.boxes)).save(out / f"{name}.mask.png")
+                Image.fromarray(grabcut(pixels, key_frame.people.boxes)).save(
+                    out / f"{name}.mask.png"
+                )
                 table.writerow((f"{name}.jpg", clip.activity, clip.origin, *box))
 
 

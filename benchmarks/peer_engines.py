@@ -14,7 +14,7 @@ from onnxruntime import quantization
 
 from groupact.export.graphs import to_graph
 from groupact.models.branch import Branch
-from groupact.runtime.threads import core_count
+from groupact.runtime.base.threads import core_count
 
 os.environ |= {"CI": "true", "NNCF_CI": "1"}  # turns off OpenVINO's and NNCF's telemetry
 import nncf

@@ -18,15 +18,15 @@ import typer
 from groupact.cli.tables import print_table
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import Recognizer
-from groupact.runtime.backends.onnxruntime_cpu import onnxruntime_cpu
+from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
+from groupact.runtime.backends.inputs import HostInputs
+from groupact.runtime.backends.probe import probe_slots
 from groupact.runtime.backends.protocol import Backend
-from groupact.runtime.bundle import Bundle
-from groupact.runtime.errors import require
-from groupact.runtime.inputs import HostInputs
-from groupact.runtime.probe import probe_slots
-from groupact.runtime.resize import to_grey
+from groupact.runtime.base.errors import require
+from groupact.runtime.bundle.reader import Bundle
+from groupact.runtime.frames.resize import to_grey
+from groupact.runtime.frames.windows import Windower
 from groupact.runtime.sources import open_source
-from groupact.runtime.windows import Windower
 from groupact.train.checkpoint import Model, untrained_model
 from groupact.train.recipe import load_recipe
 from peer_engines import eager, on_onnxruntime, on_openvino, plain_export
@@ -42,7 +42,7 @@ def peer_times(model: Model, bundle: Bundle, video: Path, repeats: int) -> Count
     window = next(Windower(model.spec.input, 1, 1).cut(open_source(video).frames()))
     slots = probe_slots(bundle.probe())
     totals: Counter = Counter()
-    for name, frames in HostInputs(model.spec.input, model.branches).stage(window).items():
+    for name, frames in HostInputs(model.spec.input, model.branches).prepare(window).items():
         feed = {"frames": frames[None], "boxes": slots.boxes[None], "mask": slots.mask[None]}
         totals[EAGER] += median_ms(eager(model.branches[name], feed), repeats)
         graph = plain_export(model.branches[name], feed)
@@ -53,12 +53,12 @@ def peer_times(model: Model, bundle: Bundle, video: Path, repeats: int) -> Count
 
 
 def step_ms(backend: Backend, bundle: Bundle, video: Path, hop: int, repeats: int) -> float:
-    stream, slots, times = backend.open_stream(), probe_slots(bundle.probe()), []
+    stream, slots, times = backend.open_scorer(), probe_slots(bundle.probe()), []
     for window in islice(
         Windower(bundle.spec.input, hop, 1).cut(open_source(video).frames()), 1 + repeats
     ):
-        staged, started = stream.stage(window), time.perf_counter()
-        stream.score(staged, slots)
+        prepared, started = stream.prepare(window), time.perf_counter()
+        stream.score(prepared, slots)
         times.append(1000 * (time.perf_counter() - started))
     return statistics.median(times[1:])  # the first warms the state up
 
@@ -77,7 +77,7 @@ def pipeline_ms(bundle: Bundle, video: Path, scratch: Path) -> float:
 def opencv_flow_ms(model: Model, video: Path) -> float:
     """The new fields of one decision."""
     window = next(Windower(model.spec.input, 1, 1).cut(open_source(video).frames()))
-    greys = [to_grey(one) for one in HostInputs(model.spec.input, ["rgb"]).stage(window)["rgb"]]
+    greys = [to_grey(one) for one in HostInputs(model.spec.input, ["rgb"]).prepare(window)["rgb"]]
     solver = require("cv2").optflow.DualTVL1OpticalFlow.create()
     return median_ms(lambda: [solver.calc(*greys[n : n + 2], None) for n in range(HOPS[0])], 1, 0)
 

@@ -17,7 +17,7 @@ from trackers import ByteTrackTracker
 
 from groupact.cli.tables import percent, print_table
 from groupact.runtime import Recognizer
-from groupact.runtime.people.actors import NOBODY, People
+from groupact.runtime.frames.people import NOBODY, People
 from groupact.runtime.people.detector import Detections, find_people, overlaps
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.people.tracker import Tracker

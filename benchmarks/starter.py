@@ -14,11 +14,11 @@ import typer
 from groupact.cli.tables import interval
 from groupact.export.detector import detecting
 from groupact.runtime import Decision, Event, Recognizer
-from groupact.runtime.events import EventTracker
+from groupact.runtime.pipeline.events import EventTracker
 from groupact.runtime.sources import open_recording
 from groupact.train.data.clips import Clip
+from groupact.train.data.key_frames import with_key_frames
 from groupact.train.data.layouts import read_dataset
-from groupact.train.data.moments import with_moments
 from groupact.train.experiments import bootstrap, cross_validate
 from groupact.train.recipe import load_recipe
 from groupact.train.starter import ACTIVITIES, retrain_starter, with_streets
@@ -29,10 +29,10 @@ FIGHT = ACTIVITIES.index("fight")
 def alarms(clip: Clip, scores: np.ndarray) -> int:
     """Fight events, as `groupact run` would report them from the clip's key frames."""
     tracker, times, events = EventTracker(), open_recording(clip.source).times, []
-    for moment, row in zip(clip.moments or (), scores, strict=True):
+    for key_frame, row in zip(clip.key_frames or (), scores, strict=True):
         answer = (ACTIVITIES[row.argmax()], row.max(), dict(zip(ACTIVITIES, row, strict=True)))
         events += tracker.update(
-            Decision("", moment.key, times[moment.key], *answer, (), 0, False, 0, None, None)
+            Decision("", key_frame.key, times[key_frame.key], *answer, (), 0, False, 0, None, None)
         )
     return sum(one.activity == "fight" and one.end is not None for one in events + tracker.close())
 
@@ -45,7 +45,7 @@ def main(
 ) -> None:
     recipe = load_recipe("starter")
     real = read_dataset(data).checked()
-    clips = with_moments(with_streets(real), recipe.key_frames, detecting(recipe.detector))
+    clips = with_key_frames(with_streets(real), recipe.key_frames, detecting(recipe.detector))
     if retrain:
         retrain_starter(clips)
     outcome = cross_validate(clips, recipe, folds=5, repeats=repeats).among(
@@ -60,7 +60,7 @@ def main(
     print("  if a clip with nobody found is always a mistake:", interval(outcome.accuracy("fused")))
     for index, name in enumerate(ACTIVITIES):
         print(f"  {name} clips right: {right[outcome.truth == index].mean():.1%}")
-    ends = np.cumsum([len(clip.moments or ()) for clip in outcome.clips])[:-1]
+    ends = np.cumsum([len(clip.key_frames or ()) for clip in outcome.clips])[:-1]
     is_calm = outcome.truth != FIGHT
     counts = [
         sum(

@@ -14,7 +14,7 @@ from groupact.cli.tables import print_table
 from groupact.export.scoring import finder_for
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import Recognizer
-from groupact.runtime.inputs import HostInputs
+from groupact.runtime.backends.inputs import HostInputs
 from groupact.train.checkpoint import untrained_model
 from groupact.train.evaluate import Eager
 from groupact.train.recipe import load_recipe
@@ -26,7 +26,9 @@ def main(table: Path, recipe: str = "sgd-light", count: int = 40) -> None:
     none = {"model": "none"}
     model = untrained_model(load_recipe(recipe, detector=none, segmenter=none))
     examples = list(footage_for_gate(table, model.spec, count, finder_for(model.spec)))
-    crops = [HostInputs(model.spec.input, ["group"]).stage(one.window)["group"] for one in examples]
+    crops = [
+        HostInputs(model.spec.input, ["group"]).prepare(one.window)["group"] for one in examples
+    ]
     photos = [one.window.key.path or "" for one in examples]
     with tempfile.TemporaryDirectory() as scratch:
         bundle = export_bundle(model, Path(scratch, "bundle"))

@@ -9,8 +9,8 @@ import typer
 
 from groupact.cli.tables import interval, print_table
 from groupact.export.detector import detecting
+from groupact.train.data.key_frames import with_key_frames
 from groupact.train.data.layouts import read_dataset
-from groupact.train.data.moments import with_moments
 from groupact.train.experiments import cross_validate
 from groupact.train.recipe import load_recipe
 
@@ -18,7 +18,9 @@ FORMS = {"windowed": "volleyball", "streaming": "volleyball-stream"}
 
 
 def main(data: Path, weights: Path, repeats: int = 5) -> None:
-    clips = with_moments(read_dataset(data).checked(), 3, detecting(load_recipe("edge").detector))
+    clips = with_key_frames(
+        read_dataset(data).checked(), 3, detecting(load_recipe("edge").detector)
+    )
     outcomes = {}
     for form, paper in zip(FORMS, map(load_recipe, FORMS.values()), strict=True):
         window = paper.input.model_dump(include={"before", "after"})

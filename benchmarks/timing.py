@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from groupact.runtime.threads import core_count
+from groupact.runtime.base.threads import core_count
 
 
 def median_ms(work: Callable[[], object], repeats: int, warm_up: int = 1) -> float:

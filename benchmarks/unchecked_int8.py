@@ -10,7 +10,7 @@ from groupact.calibration.integer_network import integer_networks
 from groupact.calibration.recording import record
 from groupact.export.scoring import finder_for
 from groupact.runtime.backends.protocol import Backend
-from groupact.runtime.bundle import Bundle
+from groupact.runtime.bundle.reader import Bundle
 
 
 def in_int8(bundle: Bundle, footage: Path) -> Backend:

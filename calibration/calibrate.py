@@ -10,15 +10,15 @@ import onnx
 
 from ..export.bundle_writer import draft_bundle
 from ..export.half import LARGEST_HALF, to_half
-from ..runtime.backends.on_host import HostBackend
-from ..runtime.backends.onnxruntime_cpu import onnxruntime_cpu
-from ..runtime.backends.sessions import CpuSession
-from ..runtime.bundle import Bundle
-from ..runtime.errors import GroupactError
-from ..runtime.manifest import Form, Variant, Verdict
-from ..runtime.probe import run_helper_probes, run_probe
-from ..runtime.progress import track
-from ..train.data.moments import finder_of
+from ..runtime.backends.host.backend import HostBackend
+from ..runtime.backends.host.onnxruntime import onnxruntime_cpu
+from ..runtime.backends.host.sessions import CpuSession
+from ..runtime.backends.probe import run_auxiliary_probes, run_probe
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.progress import track
+from ..runtime.bundle.manifest import Form, Variant, Verdict
+from ..runtime.bundle.reader import Bundle
+from ..train.data.key_frames import finder_of
 from .footage import footage_for_gate, footage_for_ranges
 from .gate import Budget, Gate
 from .int8 import WEIGHT_BITS, IntegerForm
@@ -81,7 +81,7 @@ def calibrate(
             expected = plain.expected
             if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
                 backend = backend_on(bundle, form, contents)
-                answers = run_probe(backend, bundle) | run_helper_probes(backend, bundle)
+                answers = run_probe(backend, bundle) | run_auxiliary_probes(backend, bundle)
                 expected = draft.add_tensors(f"expected.{form}", answers)
             variants[form] = Variant(
                 graphs={
@@ -122,15 +122,15 @@ class _Search:
         networks: dict[str, IntegerNetwork],
     ) -> None:
         self._bundle, self._gate, self._halves, self._networks = bundle, gate, halves, networks
-        self._helpers = bundle.spec.helpers
-        self._own = [name for name in networks if name not in self._helpers]
+        self._auxiliaries = bundle.spec.auxiliaries
+        self._own = [name for name in networks if name not in self._auxiliaries]
         self.sensitivity = {
             name: networks[name].sensitivity() for name in track(self._own, "Measuring each layer")
         }
 
     def half(self, kept: list[str]) -> Fitted:
         verdict = self._gate.judge(backend_on(self._bundle, "fp16", self._halves))
-        return self._with_helpers("fp16", Fitted(self._halves, kept, verdict))
+        return self._with_auxiliaries("fp16", Fitted(self._halves, kept, verdict))
 
     def integer(self, form: IntegerForm) -> Fitted:
         trials = list(self._layers_to_keep())
@@ -142,8 +142,10 @@ class _Search:
                 if verdict.outcome != "failed":
                     break
             log.info("%s is over the budget with %d layers kept in float.", form, len(kept))
-        graphs |= {name: self._quantised(name, form, ()) for name in self._helpers}
-        return self._with_helpers(form, Fitted(graphs, ["/".join(one) for one in kept], verdict))
+        graphs |= {name: self._quantised(name, form, ()) for name in self._auxiliaries}
+        return self._with_auxiliaries(
+            form, Fitted(graphs, ["/".join(one) for one in kept], verdict)
+        )
 
     def _layers_to_keep(self) -> Iterator[list[Layer]]:
         layers = [(network, node) for network, nodes in self.sensitivity.items() for node in nodes]
@@ -155,13 +157,13 @@ class _Search:
         nodes = {node for network, node in kept if network == name}
         return self._networks[name].graph(form, nodes)
 
-    def _with_helpers(self, form: Form, fitted: Fitted) -> Fitted:
+    def _with_auxiliaries(self, form: Form, fitted: Fitted) -> Fitted:
         """A detector or segmenter that disagrees with FP32 is kept whole at higher precision."""
         graphs, kept = dict(fitted.graphs), list(fitted.kept)
-        for name in self._helpers:
+        for name in self._auxiliaries:
             plain = self._bundle.graph("fp32", name)
             for higher in (self._halves[name], plain) if form == "int8" else (plain,):
-                if self._gate.helper_agrees(name, backend_on(self._bundle, form, graphs)):
+                if self._gate.auxiliary_agrees(name, backend_on(self._bundle, form, graphs)):
                     break
                 graphs[name] = higher
                 kept += [name] if name not in kept else []

@@ -8,16 +8,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..runtime.errors import GroupactError
-from ..runtime.people.actors import NOBODY, Slots
-from ..runtime.progress import track
-from ..runtime.settings import ModelSpec
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.progress import track
+from ..runtime.bundle.settings import ModelSpec
+from ..runtime.frames.people import NOBODY
+from ..runtime.frames.windows import DECISIONS_PER_SECOND, Window
+from ..runtime.people.actors import Slots
 from ..runtime.sources import open_recording
 from ..runtime.sources.images import list_images
-from ..runtime.windows import DECISIONS_PER_SECOND, Window
-from ..train.data.clips import Clip, Moment, cast_in, label_key
+from ..train.data.clips import Clip, KeyFrame, actors_in, label_key
+from ..train.data.key_frames import Finder, frames_in_span, key_frames_of, spread_keys
 from ..train.data.layouts import TABLE_SUFFIXES, read_dataset, table_in
-from ..train.data.moments import Finder, frames_in_span, moments_of, spread_keys
 from ..train.data.own import recordings_in, with_sidecars
 
 Item = TypeVar("Item")
@@ -30,7 +31,7 @@ class Example(NamedTuple):
     window: Window
     slots: Slots
     label: int | None
-    moment: Moment
+    key_frame: KeyFrame
 
 
 class Footage:
@@ -40,11 +41,11 @@ class Footage:
         self._clips, self._spec = clips, spec
 
     def __len__(self) -> int:
-        return sum(len(clip.moments or ()) for clip in self._clips)
+        return sum(len(clip.key_frames or ()) for clip in self._clips)
 
-    def only(self, moments: Collection[Moment]) -> "Footage":
+    def only(self, key_frames: Collection[KeyFrame]) -> "Footage":
         clips = [
-            replace(c, moments=tuple(m for m in c.moments or () if m in moments))
+            replace(c, key_frames=tuple(m for m in c.key_frames or () if m in key_frames))
             for c in self._clips
         ]
         return Footage(clips, self._spec)
@@ -53,10 +54,10 @@ class Footage:
         """Blank pictures are left out, as every precision agrees on them."""
         labels = {label_key(name): index for index, name in enumerate(self._spec.activities)}
         for clip in self._clips:
-            for moment, window in clip.windows_of(self._spec.input):
+            for key_frame, window in clip.windows_of(self._spec.input):
                 if window.key.pixels[::4, ::4].std(axis=(0, 1)).max() >= BLANK:
-                    slots = cast_in(moment, window, self._spec.input).slots
-                    yield Example(window, slots, labels.get(label_key(clip.activity)), moment)
+                    slots = actors_in(key_frame, window, self._spec.input).slots
+                    yield Example(window, slots, labels.get(label_key(clip.activity)), key_frame)
 
 
 def footage_for_ranges(data: Path, spec: ModelSpec, count: int, finder: Finder | None) -> Footage:
@@ -98,7 +99,7 @@ def _divided(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
 
 
 def _stretches(clip: Clip, least: int) -> list[Clip]:
-    if clip.moments is not None:
+    if clip.key_frames is not None:
         return [clip]
     frames, times = frames_in_span(clip), open_recording(clip.source).times
     count = max(least, math.ceil((times[frames[-1]] - times[frames[0]]) / STRETCH_SECONDS))
@@ -114,14 +115,16 @@ def _sample(clips: Sequence[Clip], spec: ModelSpec, count: int, finder: Finder |
     shares = np.diff(np.linspace(0, count, len(chosen) + 1).round().astype(int)).tolist()
     sampled = []
     for clip, share in track(list(zip(chosen, shares, strict=True)), "Finding people"):
-        if clip.moments is None:
+        if clip.key_frames is None:
             seconds = clip.span[1] - clip.span[0]
             share = min(share, max(round(seconds * DECISIONS_PER_SECOND), 1))
-        has_people = finder or clip.boxes or clip.moments is not None
-        moments = moments_of(clip, share, finder) if has_people else ()
-        if not moments:  # a backbone's ranges need no boxes
-            moments = tuple(Moment(key, NOBODY) for key in spread_keys(frames_in_span(clip), share))
-        sampled.append(replace(clip, moments=moments))
+        has_people = finder or clip.boxes or clip.key_frames is not None
+        key_frames = key_frames_of(clip, share, finder) if has_people else ()
+        if not key_frames:  # a backbone's ranges need no boxes
+            key_frames = tuple(
+                KeyFrame(key, NOBODY) for key in spread_keys(frames_in_span(clip), share)
+            )
+        sampled.append(replace(clip, key_frames=key_frames))
     return Footage(sampled, spec)
 
 

@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.backends.inputs import HostInputs
 from ..runtime.backends.protocol import Backend
-from ..runtime.fusion import fuse
-from ..runtime.inputs import HostInputs
-from ..runtime.manifest import Verdict
+from ..runtime.base.progress import track
+from ..runtime.bundle.manifest import Verdict
+from ..runtime.bundle.settings import BranchName, ModelSpec
 from ..runtime.people.detector import find_people, overlaps
-from ..runtime.progress import track
-from ..runtime.settings import BranchName, ModelSpec
-from ..train.data.clips import Moment
+from ..runtime.pipeline.fusion import fuse
+from ..train.data.clips import KeyFrame
 from .footage import Example, Footage
 
 LEAST_WINDOWS = 100  # with fewer, no disagreement at all would still allow over 3%
 LEAST_OF_OTHER_ACTIVITIES = 5
-HELPER_PICTURES = 50
+AUXILIARY_PICTURES = 50
 SAME_PERSON = 0.7  # IoU
-HELPER_AGREEMENT = 0.95
+AUXILIARY_AGREEMENT = 0.95
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Gate:
     spec: ModelSpec
     reference: Backend
     budget: Budget
-    _known: dict[Moment, _Answer] = field(default_factory=dict)
+    _known: dict[KeyFrame, _Answer] = field(default_factory=dict)
 
     def judge(self, candidate: Backend) -> Verdict:
         pairs = list(self._pairs(candidate, self.footage))
@@ -110,11 +110,11 @@ class Gate:
         drift = (sum(one.drift for one in pairs) + usual * (len(ranked) - split)) / len(ranked)
         return not self._fault(agreement, drift)
 
-    def helper_agrees(self, name: str, candidate: Backend) -> bool:
+    def auxiliary_agrees(self, name: str, candidate: Backend) -> bool:
         agreements = {"detector": self._people_matched, "segmenter": self._masks_shared}[name](
             candidate
         )
-        return bool(agreements) and float(np.mean(agreements)) >= HELPER_AGREEMENT
+        return bool(agreements) and float(np.mean(agreements)) >= AUXILIARY_AGREEMENT
 
     def _people_matched(self, candidate: Backend) -> list[float]:
         """For each person that either detector is sure of, whether the other finds them."""
@@ -143,17 +143,17 @@ class Gate:
         return shares
 
     def _pictures(self) -> Iterator[Example]:
-        return islice(self.footage, 0, None, len(self.footage) // HELPER_PICTURES + 1)
+        return islice(self.footage, 0, None, len(self.footage) // AUXILIARY_PICTURES + 1)
 
     def _pairs(self, candidate: Backend, footage: Footage) -> Iterator[_Pair]:
         staging = HostInputs(self.spec.input, self.spec.branches)
         for example in track(footage, f"Checking {candidate.form}", len(footage)):
             if example.slots.mask.any():
-                inputs = staging.stage(example.window)
-                if example.moment not in self._known:
-                    self._known[example.moment] = self._answer(self.reference, inputs, example)
+                inputs = staging.prepare(example.window)
+                if example.key_frame not in self._known:
+                    self._known[example.key_frame] = self._answer(self.reference, inputs, example)
                 found = self._answer(candidate, inputs, example)
-                yield _Pair(found, self._known[example.moment], example.label)
+                yield _Pair(found, self._known[example.key_frame], example.label)
 
     def _answer(
         self, backend: Backend, inputs: dict[BranchName, np.ndarray], example: Example

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import onnx
 
-from ..runtime.bundle import Bundle
+from ..runtime.bundle.reader import Bundle
 from .equalise import equalise
 from .footage import Footage
 from .int8 import WEIGHT_LEVELS, IntegerForm, to_integer

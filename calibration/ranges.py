@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.stats import entropy
 
 from ..export.graphs import shapes_in
-from ..runtime.backends.sessions import CpuSession
+from ..runtime.backends.host.sessions import CpuSession
 from .equalise import own_convolutions
 from .rounding import PatchStatistics
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from ..runtime.backends.on_host import HostBackend
-from ..runtime.bundle import Bundle
-from ..runtime.inputs import HostInputs
-from ..runtime.probe import probe_slots
-from ..runtime.progress import track
+from ..runtime.backends.host.backend import HostBackend
+from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.probe import probe_slots
+from ..runtime.base.progress import track
+from ..runtime.bundle.reader import Bundle
 from .footage import Footage
 from .ranges import Method, RangeRecorder
 from .sensitivity import Feed
@@ -46,7 +46,7 @@ def record(
     backend = HostBackend("onnxruntime", lambda name: partial(run, name), bundle, "fp32", "fp32")
     inputs, anybody = HostInputs(spec.input, spec.branches), probe_slots(bundle.probe())
     for window, slots, *_ in track(footage, "Measuring ranges", len(footage)):
-        for branch, frames in inputs.stage(window).items():
+        for branch, frames in inputs.prepare(window).items():
             backend.run(branch, frames, slots if slots.mask.any() else anybody)
         if spec.detector:
             backend.open_detector().detect(window.key)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..runtime.bundle import Bundle
+from ..runtime.bundle.reader import Bundle
 
 
 def report_of(bundle: Bundle) -> list[dict[str, Any]]:

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from ..runtime.backends.sessions import CpuSession
-from ..runtime.probe import relative_error
+from ..runtime.backends.host.sessions import CpuSession
+from ..runtime.backends.probe import relative_error
 from .ranges import Ranges
 from .rounding import Rounded
 

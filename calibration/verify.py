@@ -5,10 +5,10 @@ from pathlib import Path
 from ..export.bundle_writer import draft_bundle
 from ..runtime.backends.precision import form_of, precisions_of
 from ..runtime.backends.selection import open_backend
-from ..runtime.bundle import Bundle
-from ..runtime.errors import GroupactError
-from ..runtime.manifest import Verdict
-from ..train.data.moments import finder_of
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.manifest import Verdict
+from ..runtime.bundle.reader import Bundle
+from ..train.data.key_frames import finder_of
 from .footage import footage_for_gate
 from .gate import Budget, Gate
 
@@ -28,8 +28,8 @@ def verify(bundle: Bundle, data: Path, backend: str, windows: int, budget: Budge
                 bundle, name if backend == "auto" else backend, precision, quiet=True
             )
             verdict = gate.judge(candidate)
-            for helper in spec.helpers:
-                if verdict.outcome == "passed" and not gate.helper_agrees(helper, candidate):
+            for helper in spec.auxiliaries:
+                if verdict.outcome == "passed" and not gate.auxiliary_agrees(helper, candidate):
                     fault = f"its {helper} disagrees with FP32's"
                     verdict = verdict.model_copy(update={"outcome": "failed", "reason": fault})
         except GroupactError as error:

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from .options import BackendOption, BundleArgument, JsonOption
 
 if TYPE_CHECKING:
-    from ..runtime.bundle import Bundle
+    from ..runtime.bundle.reader import Bundle
 
 
 class Method(str, Enum):
@@ -47,7 +47,7 @@ def calibrate(
     """Fit FP16 and INT8 graphs to real footage, and measure what they cost in accuracy."""
     from ..calibration.calibrate import calibrate as fit
     from ..calibration.gate import Budget
-    from ..runtime.bundle import Bundle
+    from ..runtime.bundle.reader import Bundle
 
     budget = Budget(agreement, drift, accuracy_loss)
     opened = Bundle(bundle)
@@ -70,7 +70,7 @@ def verify(
     """Put a bundle's precisions through the accuracy gate again, on this box's own engines."""
     from ..calibration.gate import Budget
     from ..calibration.verify import verify as judge
-    from ..runtime.bundle import Bundle
+    from ..runtime.bundle.reader import Bundle
 
     budget = Budget(agreement, drift, accuracy_loss)
     _report(judge(Bundle(bundle), data, backend, check_windows, budget), as_json)

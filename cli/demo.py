@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 
 if TYPE_CHECKING:
     from ..runtime import Recognizer
@@ -82,14 +82,14 @@ def _median_latency(recognizer: "Recognizer", scene: Path, boxes: Path) -> float
     """Seconds from handing over a window's last frame to holding its decision."""
     from statistics import median
 
-    from ..runtime.people.given import with_boxes
-    from ..runtime.sources import open_source
+    from ..runtime.people.mot import read_mot
+    from ..runtime.sources import open_recording
 
     delays = []
-    for frame in with_boxes(open_source(scene), boxes):
-        assert frame.people is not None
+    people = read_mot(boxes)
+    for frame in open_recording(scene).frames():
         pixels, handed_over = frame.pixels, time.perf_counter()
-        if recognizer.push(pixels, frame.time, frame.people.boxes):
+        if recognizer.push(pixels, frame.time, people[frame.index].boxes):
             delays.append(time.perf_counter() - handed_over)
     recognizer.flush()
     return median(delays)

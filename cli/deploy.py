@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 from .options import BundleArgument, Precision
 
 
@@ -36,7 +36,7 @@ def export(
     if out is None and not is_starter:
         raise GroupactError("Name the bundle to write, with --out.")
     from ..export.to_onnx import export_bundle
-    from ..runtime.starter import starter_folder
+    from ..runtime.bundle.starter import starter_folder
     from ..train.checkpoint import load_checkpoint, untrained_model
     from ..train.recipe import load_recipe
     from ..train.starter import starter_model
@@ -63,7 +63,7 @@ def build(
 ) -> None:
     """Build TensorRT engines."""
     from ..export.to_tensorrt import build_engines, trtexec_lines
-    from ..runtime.bundle import Bundle
+    from ..runtime.bundle.reader import Bundle
 
     opened = Bundle(bundle)
     if print_trtexec:

@@ -47,7 +47,7 @@ def profile(
     as_json: JsonOption = False,
 ) -> None:
     """Time each stage of the pipeline, and find how many cameras this box can hold."""
-    from ..runtime.files import refuse_overlap
+    from ..runtime.base.files import refuse_overlap
     from ..runtime.profiler.compare import Load, compare
     from ..runtime.profiler.perfetto import write_trace
     from ..runtime.profiler.trtexec import read_times

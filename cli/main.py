@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ..runtime.errors import GroupactError, missing_package
+from ..runtime.base.errors import GroupactError, missing_package
 from . import accuracy, demo, deploy, diagnose, latency, recognise, study, training
 
 app = typer.Typer(

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 from .options import BackendOption, HopOption, PrecisionOption
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ def _ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]
         signal.signal(number, handle)
     yield
     if received:
-        from ..runtime.progress import console
+        from ..runtime.base.progress import console
 
         console.show_cursor()
         sys.stderr.flush()

@@ -103,11 +103,11 @@ def ablate(
 
 def _prepared(data: Path, recipe: str, with_masks: bool = False) -> "tuple[Dataset, Recipe]":
     from ..export.scoring import finder_for
+    from ..train.data.key_frames import with_key_frames
     from ..train.data.layouts import read_dataset
-    from ..train.data.moments import with_moments
     from ..train.recipe import load_recipe
 
     plan, clips = load_recipe(recipe), read_dataset(data).checked()
     changes = {"group": {"fusion": "sparse"}} if with_masks and plan.group else {}
     finder = finder_for(load_recipe(recipe, **changes).spec(("any", "other"), (), trained=True))
-    return with_moments(clips, plan.key_frames, finder), plan
+    return with_key_frames(clips, plan.key_frames, finder), plan

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 from .options import BackendOption, DataArgument, JsonOption, PrecisionOption, RecipeOption
 
 
@@ -26,15 +26,15 @@ def train(
     """Train a model on labelled clips."""
     from ..export.scoring import finder_for
     from ..train import loop
+    from ..train.data.key_frames import with_key_frames
     from ..train.data.layouts import read_dataset
-    from ..train.data.moments import with_moments
     from ..train.devices import process_group
     from ..train.recipe import load_recipe
 
     plan, clips = load_recipe(recipe), read_dataset(data).checked()
     loop.refuse_finished(out)
     model = loop.start_model(clips, plan)
-    clips = with_moments(clips, plan.key_frames, finder_for(model.spec))
+    clips = with_key_frames(clips, plan.key_frames, finder_for(model.spec))
     with process_group():
         loop.train(model, clips, plan, out)
     print(f"Wrote {out}.")
@@ -57,13 +57,13 @@ def evaluate(
     """Measure a checkpoint's or a bundle's accuracy."""
     from ..export.scoring import open_for_scoring
     from ..train import evaluate as scoring
+    from ..train.data.key_frames import with_key_frames
     from ..train.data.layouts import read_dataset
-    from ..train.data.moments import with_moments
     from .tables import print_metrics
 
     clips = scoring.only(read_dataset(data).checked(), split.value)
-    stream, spec, detector = open_for_scoring(model, backend, precision)
-    report = scoring.evaluate(stream, spec, with_moments(clips, key_frames, detector))
+    scorer, spec, detector = open_for_scoring(model, backend, precision)
+    report = scoring.evaluate(scorer, spec, with_key_frames(clips, key_frames, detector))
     report["split"] = split.value
     if as_json:
         print(json.dumps(report))
@@ -89,7 +89,7 @@ def explain(
     from ..export.detector import detecting
     from ..train.checkpoint import load_checkpoint
     from ..train.data.clips import Clip
-    from ..train.data.moments import moments_of
+    from ..train.data.key_frames import key_frames_of
     from ..train.explain import explain as draw
 
     model = load_checkpoint(run)
@@ -101,6 +101,9 @@ def explain(
     span = (0, float("inf")) if time is None else (time - 0.1, time + 0.1)
     clip = Clip(source, "", "test", "", str(source), span=span, boxes=boxes)
     draw(
-        model, name, replace(clip, moments=moments_of(clip, 1, detecting(model.spec.detector))), out
+        model,
+        name,
+        replace(clip, key_frames=key_frames_of(clip, 1, detecting(model.spec.detector))),
+        out,
     )
     print(f"Wrote {out}.")

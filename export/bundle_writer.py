@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from ..runtime.bundle import Bundle
-from ..runtime.errors import GroupactError
-from ..runtime.files import scratch_beside, sweep_drafts, sync
-from ..runtime.manifest import MANIFEST, Manifest, files_of, read_manifest
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import scratch_beside, sweep_drafts, sync
+from ..runtime.bundle.manifest import MANIFEST, Manifest, files_of, read_manifest
+from ..runtime.bundle.reader import Bundle
 
 
 class BundleDraft:

@@ -12,15 +12,15 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from ..runtime.backends.detectors import CpuDetector
-from ..runtime.backends.sessions import CpuSession
-from ..runtime.cache import cache_folder, digest, identity, recall, remember
-from ..runtime.errors import GroupactError
-from ..runtime.probe import relative_error
-from ..runtime.resize import resize
-from ..runtime.settings import DetectorSettings
-from ..runtime.sources import Frame
-from ..train.data.moments import Detecting
+from ..runtime.backends.host.detector import CpuDetector
+from ..runtime.backends.host.sessions import CpuSession
+from ..runtime.backends.probe import relative_error
+from ..runtime.base.cache import cache_folder, digest, identity, recall, remember
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.settings import DetectorSettings
+from ..runtime.frames.frame import Frame
+from ..runtime.frames.resize import resize
+from ..train.data.key_frames import Detecting
 from .graphs import declared_shape, read_graph, to_graph
 
 CONTRACT = (

@@ -11,7 +11,7 @@ import torch
 from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 
 OPSET = 18  # the newest that every supported TensorRT reads correctly
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ..runtime.backends.probe import relative_error
 from ..runtime.backends.protocol import Backend, BranchOutput
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.settings import BranchName, InputSettings
 from ..runtime.people.actors import Slots
-from ..runtime.probe import relative_error
-from ..runtime.settings import BranchName, InputSettings
 
 TOLERANCE = 1e-4  # of the output's norm
 TILE = (29, 37)  # prime, so that no stride of a network sees every repeat alike

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from ..runtime.backends.protocol import Stream
+from ..runtime.backends.protocol import Scorer
 from ..runtime.backends.selection import open_backend
-from ..runtime.bundle import Bundle
-from ..runtime.errors import GroupactError
-from ..runtime.manifest import MANIFEST
-from ..runtime.settings import ModelSpec
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.manifest import MANIFEST
+from ..runtime.bundle.reader import Bundle
+from ..runtime.bundle.settings import ModelSpec
 from ..train.checkpoint import load_checkpoint
+from ..train.data.key_frames import Finder, finder_of
 from ..train.data.masking import Masking
-from ..train.data.moments import Finder, finder_of
 from ..train.evaluate import Eager
 from .detector import detecting
 from .segmenter import cpu_segmenter, segmenter_graph, segmenter_version
@@ -29,14 +29,14 @@ def finder_for(spec: ModelSpec) -> Finder | None:
 
 def open_for_scoring(
     folder: Path, backend: str, precision: str
-) -> tuple[Stream, ModelSpec, Finder | None]:
+) -> tuple[Scorer, ModelSpec, Finder | None]:
     if not (folder / MANIFEST).exists():
         if (backend, precision) != ("auto", "auto"):
             raise GroupactError(
                 f"{folder}: only a bundle has a backend and a precision. Export it first."
             )
         model = load_checkpoint(folder)
-        return Eager(model).open_stream(), model.spec, finder_for(model.spec)
+        return Eager(model).open_scorer(), model.spec, finder_for(model.spec)
     bundle = Bundle(folder)
     chosen = open_backend(bundle, backend, precision)
-    return chosen.open_stream(), bundle.spec, finder_of(bundle, chosen)
+    return chosen.open_scorer(), bundle.spec, finder_of(bundle, chosen)

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from ..models.backbone import load_subset
 from ..models.mask_fusion import MEAN, STD
-from ..runtime.backends.sessions import CpuSession
-from ..runtime.cache import digest, identity
-from ..runtime.errors import GroupactError
+from ..runtime.backends.host.sessions import CpuSession
+from ..runtime.backends.probe import relative_error
+from ..runtime.base.cache import digest, identity
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.settings import SegmenterSettings
+from ..runtime.frames.resize import resize
 from ..runtime.people.masks import Segmenter
-from ..runtime.probe import relative_error
-from ..runtime.resize import resize
-from ..runtime.settings import SegmenterSettings
 from ..train.pretrained import read_weights
 from .graphs import declared_shape, read_graph, to_graph
 

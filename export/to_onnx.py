@@ -16,21 +16,21 @@ from groupact.export.parity import check_parity, make_probe
 from groupact.export.segmenter import cpu_segmenter, segmenter_graph
 from groupact.models.branch import Branch
 from groupact.models.inference import inference_head, inference_stages
-from groupact.runtime.backends.onnxruntime_cpu import onnxruntime_cpu
-from groupact.runtime.backends.protocol import BranchOutput
-from groupact.runtime.bundle import Bundle
-from groupact.runtime.manifest import Form, Variant
-from groupact.runtime.people.actors import Slots
-from groupact.runtime.probe import (
+from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
+from groupact.runtime.backends.probe import (
     detector_answers,
     probe_frames,
     probe_slots,
     segmenter_answers,
     summarise,
 )
-from groupact.runtime.progress import track
-from groupact.runtime.settings import BranchName
-from groupact.runtime.streaming import Stage, input_names, output_names, stage_networks
+from groupact.runtime.backends.protocol import BranchOutput
+from groupact.runtime.base.progress import track
+from groupact.runtime.bundle.manifest import Form, Variant
+from groupact.runtime.bundle.reader import Bundle
+from groupact.runtime.bundle.settings import BranchName
+from groupact.runtime.bundle.stages import Stage, input_names, output_names, stage_networks
+from groupact.runtime.people.actors import Slots
 from groupact.train.checkpoint import Model
 from groupact.train.evaluate import Eager
 

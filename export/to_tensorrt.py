@@ -4,15 +4,15 @@ import shlex
 from contextlib import nullcontext
 from pathlib import Path
 
-from ..runtime.bundle import Bundle
-from ..runtime.cache import cache_folder, remember, store
-from ..runtime.engines.builder import parse_architecture
-from ..runtime.engines.store import build_for, bundled_engines, engine_key, trtexec_engine
-from ..runtime.errors import GroupactError
+from ..runtime.base.cache import cache_folder, remember, store
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.progress import track
+from ..runtime.bundle.reader import Bundle
+from ..runtime.bundle.settings import Precision
 from ..runtime.gpu.cuda import open_cuda
 from ..runtime.gpu.device import Device
-from ..runtime.progress import track
-from ..runtime.settings import Precision
+from ..runtime.gpu.engines.builder import parse_architecture
+from ..runtime.gpu.engines.store import build_for, bundled_engines, engine_key, trtexec_engine
 
 
 def build_engines(bundle: Bundle, precision: Precision, architecture: str | None) -> list[Path]:

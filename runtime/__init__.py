@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .archive import run_archive
-    from .decision import Actor, Decision, GroupDecision
-    from .errors import GroupactError
-    from .events import Event
+    from .base.errors import GroupactError
+    from .pipeline.decision import Actor, Decision, GroupDecision
+    from .pipeline.events import Event
     from .recognizer import Recognizer
 
 __all__ = [
@@ -22,11 +22,11 @@ __all__ = [
 
 # Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
 _HOMES = {
-    "Actor": "decision",
-    "Decision": "decision",
-    "Event": "events",
-    "GroupDecision": "decision",
-    "GroupactError": "errors",
+    "Actor": "pipeline.decision",
+    "Decision": "pipeline.decision",
+    "Event": "pipeline.events",
+    "GroupDecision": "pipeline.decision",
+    "GroupactError": "base.errors",
     "Recognizer": "recognizer",
     "run_archive": "archive",
 }

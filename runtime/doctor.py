@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from .engines.builder import load_tensorrt
-from .errors import GroupactError, require
+from .base.errors import GroupactError, require
 from .gpu.cuda import open_cuda
+from .gpu.engines.builder import load_tensorrt
 
 JETSON_PIP = 'PATH=/usr/local/cuda/bin:$PATH pip install ".[jetson]"'
 

@@ -11,29 +11,30 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .backends.auxiliaries import AuxiliaryNetworks
 from .backends.selection import open_backend
-from .bundle import Bundle
-from .decision import Decision
-from .errors import GroupactError
-from .events import Event
-from .files import refuse_overlap
-from .helpers import Helpers
-from .limits import check_picture
-from .outputs.assemble import open_sinks
-from .people.casting import Casting
+from .base.errors import GroupactError
+from .base.files import refuse_overlap
+from .base.limits import check_picture
+from .base.progress import track
+from .base.threads import ThreadGroup
+from .bundle.reader import Bundle
+from .bundle.starter import starter_bundle
+from .frames.frame import Frame
+from .frames.windows import default_hop
 from .people.follower import FindsPeople
 from .people.given import as_people, with_boxes, with_groups
 from .people.group_table import names_pictures, read_groups
 from .people.region import Region
-from .pipeline import Answer, Pipeline
-from .progress import track
-from .runner import Runner
-from .sources import DEFAULT_FRAME_RATE, Frame, Source, open_sources
+from .people.subjects import SubjectFinder
+from .pipeline.decision import Answer, Decision
+from .pipeline.events import Event
+from .pipeline.pipeline import Pipeline
+from .pipeline.runner import Runner
+from .sinks import open_sinks
+from .sources import DEFAULT_FRAME_RATE, Source, open_sources
 from .sources.images import ImageFolder
 from .sources.video import SUFFIXES as VIDEO_SUFFIXES
-from .starter import starter_bundle
-from .threads import Crew
-from .windows import default_hop
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Recognizer:
         if self.hop % stride and self.hop < self.spec.input.window:
             log.info("A hop that is a multiple of %d would let decisions share work.", stride)
         self.backend = open_backend(self.bundle, backend, precision)
-        self.helpers = Helpers(self.bundle, self.backend)
+        self.auxiliaries = AuxiliaryNetworks(self.bundle, self.backend)
         self._runners: WeakSet[Runner] = WeakSet()
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
@@ -111,33 +112,33 @@ class Recognizer:
             sinks = open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
             video = None
             if render and into_photos:
-                from .outputs.annotated_photos import AnnotatedPhotos
+                from .outputs.render.photos import AnnotatedPhotos
 
                 sinks.append(
                     AnnotatedPhotos(Path(render), [p for one in photos for p in one.paths])
                 )
             elif render:
-                from .outputs.annotated_video import annotated_video
+                from .outputs.render.video import annotated_video
 
                 video = stack.enter_context(annotated_video(Path(render), opened[0].frame_rate))
                 sinks.append(video)
 
-            def start(source: Source, crew: Crew) -> Iterator[Answer]:
+            def start(source: Source, threads: ThreadGroup) -> Iterator[Answer]:
                 frames: Iterator[Frame]
                 if given and table is not None:
                     assert isinstance(source, ImageFolder)
                     frames = with_groups(source, table, given)
                 else:
                     frames = (
-                        with_boxes(source, given, crew.stopping)
+                        with_boxes(source, given, threads.stopping)
                         if given
-                        else source.frames(crew.stopping)
+                        else source.read(threads.stopping)
                     )
                 if video:
                     frames = video.watch(frames)
                 if progress and not source.is_live:
                     frames = track(frames, "Recognising", source.length)
-                return self.pipeline(source.name).run(frames, crew, self.takes_as_photos(source))
+                return self.pipeline(source.name).run(frames, threads, self.takes_as_photos(source))
 
             if boxes is None:
                 self.load_detector()
@@ -185,9 +186,9 @@ class Recognizer:
         return pipeline.flush() if pipeline else []
 
     def pipeline(self, source: str, follower: Callable[[], FindsPeople] | None = None) -> Pipeline:
-        own = self.helpers.follower if self._needs_people else None
-        casting = Casting(
-            self.spec, source, follower or own, lambda: self.helpers.segmenter, self._region
+        own = self.auxiliaries.follower if self._needs_people else None
+        casting = SubjectFinder(
+            self.spec, source, follower or own, lambda: self.auxiliaries.segmenter, self._region
         )
         return Pipeline(self.spec, self.backend, self.hop, source, casting)
 
@@ -203,4 +204,4 @@ class Recognizer:
     def load_detector(self) -> None:
         """Before the first frame, so that a missing one is reported at once."""
         if self._needs_people:
-            self.helpers.detector  # noqa: B018
+            self.auxiliaries.detector  # noqa: B018

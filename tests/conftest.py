@@ -14,7 +14,7 @@ from host_device import HostDevice
 from support import BUNDLE, RUN
 
 if not find_spec("torch"):  # a box that only runs bundles
-    collect_ignore = ["runtime/gpu", "runtime/test_streaming.py"]
+    collect_ignore = ["runtime/gpu", "runtime/backends"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("repeatable")

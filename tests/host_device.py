@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from groupact.runtime.backends.on_device import DeviceBackend
-from groupact.runtime.backends.onnxruntime_gpu import BoundSession
-from groupact.runtime.bundle import Bundle
+from groupact.runtime.backends.device.backend import DeviceBackend
+from groupact.runtime.backends.device.onnxruntime import BoundSession
+from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.gpu.compiler import portable_source
 from groupact.runtime.gpu.device import Buffer, Device, pack
 from support import BUNDLE

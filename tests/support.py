@@ -9,9 +9,13 @@ from pathlib import Path
 import av
 import numpy as np
 
+from groupact.runtime.frames.people import NOBODY
+from groupact.runtime.people.mot import read_mot
+from groupact.runtime.sources import open_source
+
 FIXTURES = Path(__file__).parent / "fixtures"
-BUNDLE = FIXTURES / "format1" / "bundle"
-RUN = FIXTURES / "format1" / "run"
+BUNDLE = FIXTURES / "format2/stream/bundle"
+RUN = FIXTURES / "format2/stream/run"
 COMMAND = [sys.executable, "-m", "groupact.cli"]
 
 
@@ -37,6 +41,13 @@ def refusal(*arguments):
 
 def records(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def frames_with_boxes(video, boxes):
+    people = read_mot(boxes)
+    for frame in open_source(video).frames():
+        frame.people = people.get(frame.index, NOBODY)
+        yield frame
 
 
 def write_video(

@@ -11,8 +11,8 @@ from multiprocessing import get_context
 import pytest
 
 from groupact.runtime import Recognizer
-from groupact.runtime.cache import recall, store
-from groupact.runtime.files import sweep_drafts
+from groupact.runtime.base.cache import recall, store
+from groupact.runtime.base.files import sweep_drafts
 from support import BUNDLE, COMMAND, RUN, groupact, records
 
 TINY = 'base = "demo"\nbranches = ["static"]\nstatic.epochs = 2'

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from groupact.runtime import GroupactError
-from groupact.runtime.manifest import read_manifest
+from groupact.runtime.bundle.manifest import read_manifest
 from groupact.runtime.people.group_table import read_groups
 from groupact.runtime.people.mot import read_mot
 from groupact.train.data.layouts import read_dataset

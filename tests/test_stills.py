@@ -16,16 +16,17 @@ from groupact.export.segmenter import cpu_segmenter, segmenter_graph
 from groupact.export.to_onnx import export_bundle
 from groupact.export.to_tensorrt import build_engines
 from groupact.runtime import GroupactError, Recognizer
-from groupact.runtime.people.actors import People
+from groupact.runtime.bundle.settings import GroupSettings, SegmenterSettings
+from groupact.runtime.frames.frame import Frame
+from groupact.runtime.frames.people import People
 from groupact.runtime.people.groups import cluster
-from groupact.runtime.settings import GroupSettings, SegmenterSettings
-from groupact.runtime.sources import Frame, open_source
+from groupact.runtime.sources import open_source
 from groupact.runtime.sources.images import read_image
 from groupact.train.batches import epoch_keys
 from groupact.train.checkpoint import load_checkpoint, untrained_model
+from groupact.train.data.key_frames import with_key_frames
 from groupact.train.data.layouts import read_dataset
 from groupact.train.data.masking import Masking
-from groupact.train.data.moments import with_moments
 from groupact.train.fitting import learning_rate, median_frequency
 from groupact.train.recipe import load_recipe
 from groupact.train.samples import Samples
@@ -184,7 +185,7 @@ def test_the_other_backends_agree(name, trained, still, photos, host_device):
     other = Recognizer(trained / "bundle", backend="torch")
     if name == "host":
         other.backend = on_host(host_device, "fp16", trained / "bundle")
-        other.helpers = type(other.helpers)(other.bundle, other.backend)
+        other.auxiliaries = type(other.auxiliaries)(other.bundle, other.backend)
     found, expected = (
         list(one.run(photos / "1.jpg", boxes=photos / "groups.csv")) for one in (other, still)
     )
@@ -213,7 +214,7 @@ def test_masks_are_cached_and_each_epoch_holds_each_mirror(photos, trained):
         return cpu_segmenter(*segmenter_graph(spec.segmenter))
 
     for _ in range(2):
-        data = with_moments(read_dataset(photos), 1, Masking(spec, str(trained), open_segmenter))
+        data = with_key_frames(read_dataset(photos), 1, Masking(spec, str(trained), open_segmenter))
     assert opened == [1]
     samples = Samples(data.clips[:4], spec, "group", recipe.augment)
     seen = [

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from ..runtime.errors import GroupactError
-from ..runtime.threads import core_count
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.threads import core_count
 from .devices import best_device
 from .features import Features
 from .samples import Key, Sample, Samples

@@ -9,10 +9,16 @@ import torch
 from pydantic import ValidationError
 
 from ..models.branch import Branch, build_branch
-from ..runtime.errors import GroupactError
-from ..runtime.files import whole_file
-from ..runtime.manifest import check_format
-from ..runtime.settings import BranchName, DetectorSettings, ModelSpec, SegmenterSettings, explain
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import whole_file
+from ..runtime.bundle.manifest import check_format
+from ..runtime.bundle.settings import (
+    BranchName,
+    DetectorSettings,
+    ModelSpec,
+    SegmenterSettings,
+    explain,
+)
 from .data.volleyball import ACTIONS, ACTIVITIES
 from .recipe import Recipe
 

@@ -1,4 +1,4 @@
-"""Scoring a checkpoint in PyTorch, or a bundle through the stream that `run` uses."""
+"""Scoring a checkpoint in PyTorch, or a bundle through the scorer that `run` uses."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..runtime.backends.protocol import BranchOutput, Logits, Stream
-from ..runtime.errors import GroupactError
-from ..runtime.fusion import fuse
-from ..runtime.inputs import HostInputs
+from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.protocol import BranchOutput, Logits, Scorer
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.progress import track
+from ..runtime.bundle.settings import BranchName, ModelSpec
 from ..runtime.people.actors import Slots
-from ..runtime.progress import track
-from ..runtime.settings import BranchName, ModelSpec
+from ..runtime.pipeline.fusion import fuse
 from .checkpoint import Model
 from .data.clips import SPLITS, Clip, Dataset, class_of, label_key
 from .devices import best_device
 from .metrics import NO_ANSWER, measure
-from .samples import cast_of, labels_of
+from .samples import actors_of, labels_of
 
 
 class Eager:
@@ -28,8 +28,8 @@ class Eager:
         self._model, self._device = model, device or best_device()
         model.modules().eval().to(self._device)
 
-    def open_stream(self) -> "EagerStream":
-        return EagerStream(self, self._model.spec)
+    def open_scorer(self) -> "EagerScorer":
+        return EagerScorer(self, self._model.spec)
 
     @torch.no_grad()
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
@@ -45,15 +45,17 @@ class Eager:
         )
 
 
-class EagerStream(HostInputs):
+class EagerScorer(HostInputs):
     """Each decision from its own frames alone, as in training."""
 
     def __init__(self, model: Eager, spec: ModelSpec) -> None:
         super().__init__(spec.input, spec.branches)
         self._model = model
 
-    def score(self, staged: dict[BranchName, np.ndarray], slots: Slots) -> dict[BranchName, Logits]:
-        return {name: self._model.run(name, one, slots).logits for name, one in staged.items()}
+    def score(
+        self, prepared: dict[BranchName, np.ndarray], slots: Slots
+    ) -> dict[BranchName, Logits]:
+        return {name: self._model.run(name, one, slots).logits for name, one in prepared.items()}
 
 
 def only(data: Dataset, split: str) -> Dataset:
@@ -68,7 +70,7 @@ def only(data: Dataset, split: str) -> Dataset:
 
 def clip_answers(scores: np.ndarray, clips: Sequence[Clip]) -> np.ndarray:
     """From a row of probabilities for each key frame, the class with the best mean in each clip."""
-    ends = np.cumsum([len(clip.moments or ()) for clip in clips])
+    ends = np.cumsum([len(clip.key_frames or ()) for clip in clips])
     return np.array(
         [
             rows.mean(axis=0).argmax() if len(rows) else NO_ANSWER
@@ -81,16 +83,16 @@ def true_classes(clips: Sequence[Clip], spec: ModelSpec) -> np.ndarray:
     return np.array([class_of(clip.activity, spec.activities, clip.place) for clip in clips])
 
 
-def evaluate(stream: Stream, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
+def evaluate(scorer: Scorer, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
     """The fused metrics, with each branch's own under "branches"."""
     truth = true_classes(data.clips, spec)
     results: list[Mapping[BranchName, Logits]] = []
     true_actions = []
     for clip in track(data.clips, "Scoring"):
-        for moment, window in clip.windows_of(spec.input):
-            cast = cast_of(clip, moment, window, spec.input)
-            results.append(stream.score(stream.stage(window), cast.slots))
-            true_actions.append(labels_of(clip, moment, cast.chosen.tolist(), spec)[1].numpy())
+        for key_frame, window in clip.windows_of(spec.input):
+            actors = actors_of(clip, key_frame, window, spec.input)
+            results.append(scorer.score(scorer.prepare(window), actors.slots))
+            true_actions.append(labels_of(clip, key_frame, actors.chosen.tolist(), spec)[1].numpy())
     if not results:
         raise GroupactError(
             f"{data.root}: nobody was found in any clip. Give boxes, or use another detector."
@@ -116,7 +118,7 @@ def evaluate(stream: Stream, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
     return {
         "clips": len(data.clips),
         "missing_clips": len(data.missing),
-        "clips_without_people": sum(not clip.moments for clip in data.clips),
+        "clips_without_people": sum(not clip.key_frames for clip in data.clips),
         **score(list(spec.branches)),
         "branches": {name: score([name]) for name in spec.branches},
     }

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ..runtime.errors import GroupactError
-from ..runtime.fusion import fuse
-from ..runtime.settings import BranchName
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.settings import BranchName
+from ..runtime.pipeline.fusion import fuse
 from .data.clips import Clip, Dataset, label_key
 from .evaluate import clip_answers, true_classes
 from .fitting import predict
@@ -50,7 +50,7 @@ class Outcome:
 
     def among(self, wanted: Collection[Clip]) -> "Outcome":
         kept = np.array([clip in wanted for clip in self.clips])
-        rows = np.repeat(kept, [len(clip.moments or ()) for clip in self.clips])
+        rows = np.repeat(kept, [len(clip.key_frames or ()) for clip in self.clips])
         scores = {column: [one[rows] for one in runs] for column, runs in self.scores.items()}
         return Outcome([clip for clip in self.clips if clip in wanted], self.truth[kept], scores)
 
@@ -98,7 +98,7 @@ def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Cl
 def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> Outcome:
     """One fold means the data's own test split. No epoch is ever picked on held-out clips."""
     clips = data.split("test") if folds == 1 else list(data.clips)
-    if not any(clip.moments for clip in clips):
+    if not any(clip.key_frames for clip in clips):
         raise GroupactError(f"{data.root}: has no test clips with people in them. Use --folds.")
     scores: dict[str, list[np.ndarray]] = {name: [] for name in (*recipe.branches, "fused")}
     for repeat in range(repeats):
@@ -107,19 +107,20 @@ def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> O
         rows: dict[BranchName, dict[Clip, np.ndarray]] = {name: {} for name in recipe.branches}
         for training, testing in _divisions(data, folds, repeat):
             fit(model := copy.deepcopy(start), seeded, training, [])
-            testing = [clip for clip in testing if clip.moments]
+            testing = [clip for clip in testing if clip.key_frames]
             for name, branch in model.branches.items() if testing else ():
                 logits, _ = predict(
                     branch,
                     samples_for(model, name, seeded, testing),
                     recipe.branch(name).batch_size,
                 )
-                pieces = logits.split([len(clip.moments or ()) for clip in testing])
+                pieces = logits.split([len(clip.key_frames or ()) for clip in testing])
                 rows[name] |= {
                     clip: piece.numpy() for clip, piece in zip(testing, pieces, strict=True)
                 }
         joined = {
-            name: np.concatenate([one[c] for c in clips if c.moments]) for name, one in rows.items()
+            name: np.concatenate([one[c] for c in clips if c.key_frames])
+            for name, one in rows.items()
         }
         for name, values in joined.items():
             scores[name].append(fuse({name: values}, start.spec.fusion))

@@ -12,15 +12,15 @@ from torch.utils.data import Dataset
 
 from ..models.branch import Branch
 from ..models.roi_align import roi_align
-from ..runtime.cache import cache_folder, digest, identity, recall, remember
-from ..runtime.inputs import HostInputs
-from ..runtime.progress import track
-from ..runtime.settings import BranchName, ModelSpec
+from ..runtime.backends.inputs import HostInputs
+from ..runtime.base.cache import cache_folder, digest, identity, recall, remember
+from ..runtime.base.progress import track
+from ..runtime.bundle.settings import BranchName, ModelSpec
 from .augment import View, apply_view
 from .data.clips import Clip
 from .devices import best_device
 from .recipe import AugmentSettings
-from .samples import Key, Mirror, Sample, cast_of, labels_of
+from .samples import Key, Mirror, Sample, actors_of, labels_of
 
 
 class Features(Dataset):
@@ -51,13 +51,13 @@ class Features(Dataset):
         self._version = digest(safetensors.torch.save(state), name, repr(settings))
         self._views: list[list[Sample]] = []
         mirror = Mirror(spec)
-        for clip in track([clip for clip in clips if clip.moments], f"Features of {name}"):
+        for clip in track([clip for clip in clips if clip.key_frames], f"Features of {name}"):
             stored = self._stored(clip)
-            for number, moment in enumerate(clip.moments or ()):
+            for number, key_frame in enumerate(clip.key_frames or ()):
                 parts, boxes, chosen = (
                     stored[f"{number}.{key}"] for key in ("parts", "boxes", "chosen")
                 )
-                plain = labels_of(clip, moment, chosen.tolist(), spec)
+                plain = labels_of(clip, key_frame, chosen.tolist(), spec)
                 mask = (torch.arange(spec.input.actors) < len(chosen)).float()
                 labels = [
                     mirror.labels(*plain) if self._is_mirrored(v) else plain
@@ -95,8 +95,8 @@ class Features(Dataset):
         return bool(self._augment.flip) and view % 2 == 1
 
     def _stored(self, clip: Clip) -> dict[str, Tensor]:
-        subjects = [(m.key, m.people.boxes.tolist()) for m in clip.moments or ()]
-        masks = (m.group.mask.tobytes() for m in clip.moments or () if m.group)
+        subjects = [(m.key, m.people.boxes.tolist()) for m in clip.key_frames or ()]
+        masks = (m.group.mask.tobytes() for m in clip.key_frames or () if m.group)
         key = digest(self._version, identity(clip.source), repr((subjects, clip.group)), *masks)
         folder = cache_folder("features") / key[:2]
         if content := recall(folder, key, "safetensors"):
@@ -110,14 +110,14 @@ class Features(Dataset):
         settings, device = self._spec.input, best_device()
         inputs, tensors = HostInputs(settings, [self._name]), {}
         self._backbone.eval().to(device)
-        for number, (moment, window) in enumerate(clip.windows_of(settings)):
-            cast = cast_of(clip, moment, window, settings)
+        for number, (key_frame, window) in enumerate(clip.windows_of(settings)):
+            actors = actors_of(clip, key_frame, window, settings)
             plain = [
                 torch.from_numpy(a)
-                for a in (inputs.stage(window)[self._name], cast.slots.boxes, cast.slots.mask)
+                for a in (inputs.prepare(window)[self._name], actors.slots.boxes, actors.slots.mask)
             ]
             random = np.random.default_rng(
-                [zlib.crc32(repr(clip.source.name).encode()), moment.key]
+                [zlib.crc32(repr(clip.source.name).encode()), key_frame.key]
             )
             views = [
                 View.random(self._augment, self._is_mirrored(v), random)
@@ -129,12 +129,12 @@ class Features(Dataset):
                 maps = self._backbone.extract(frames[None].to(device))
                 parts.append(
                     roi_align(
-                        maps, moved[None, : len(cast.chosen)].to(device), self._spec.head.parts
+                        maps, moved[None, : len(actors.chosen)].to(device), self._spec.head.parts
                     )[0]
                 )
                 boxes.append(moved)
             tensors[f"{number}.parts"] = torch.stack(parts).cpu().half()
             tensors[f"{number}.boxes"] = torch.stack(boxes)
-            tensors[f"{number}.chosen"] = torch.from_numpy(cast.chosen)
+            tensors[f"{number}.chosen"] = torch.from_numpy(actors.chosen)
         self._backbone.cpu()
         return tensors

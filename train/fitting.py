@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..models.branch import Branch
 from ..models.head import Head
-from ..runtime.errors import GroupactError
+from ..runtime.base.errors import GroupactError
 from .batches import batches, epoch_keys, plain_keys
 from .devices import best_device, rank, shared_batch_norm, summed, world_size
 from .features import Features

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..runtime.progress import track
+from ..runtime.base.progress import track
 from .data.clips import SPLITS, Clip, Dataset, Problems, label_key
-from .data.moments import ONE_FRAME, Detecting, frames_in_span, moments_of
+from .data.key_frames import ONE_FRAME, Detecting, frames_in_span, key_frames_of
 from .plots import draw_people, figure
-from .samples import cast_of
+from .samples import actors_of
 
 SHEET_COLUMNS, SHEET_ROWS = 4, 4
 
@@ -23,7 +23,9 @@ def class_counts(data: Dataset) -> dict[str, list[int]]:
 
 
 def labelled_boxes(data: Dataset) -> int:
-    return sum(len(m.people) for clip in (*data.clips, *data.missing) for m in clip.moments or ())
+    return sum(
+        len(m.people) for clip in (*data.clips, *data.missing) for m in clip.key_frames or ()
+    )
 
 
 def examine(data: Dataset) -> Dataset:
@@ -32,10 +34,10 @@ def examine(data: Dataset) -> Dataset:
     for clip in track(data.clips, "Checking clips"):
         with problems.noting():
             clip.nearby()
-            if clip.moments is None and not clip.boxes:
+            if clip.key_frames is None and not clip.boxes:
                 clip.windows(frames_in_span(clip)[-1:], ONE_FRAME)[0].key.pixels  # noqa: B018
-            for moment in moments_of(clip, 1, None) if clip.moments or clip.boxes else ():
-                cast_of(clip, moment, clip.windows([moment.key], ONE_FRAME)[0], ONE_FRAME)
+            for key_frame in key_frames_of(clip, 1, None) if clip.key_frames or clip.boxes else ():
+                actors_of(clip, key_frame, clip.windows([key_frame.key], ONE_FRAME)[0], ONE_FRAME)
             sound.append(clip)
     return replace(data, clips=tuple(sound), problems=tuple(problems))
 
@@ -53,17 +55,17 @@ def contact_sheet(data: Dataset, detecting: Detecting | None, path: Path) -> Non
     rows = -(-len(shown) // SHEET_COLUMNS)
     with figure(path, 4 * SHEET_COLUMNS, 2.7 * rows) as drawn:
         for position, clip in enumerate(track(shown, "Drawing the sheet"), 1):
-            has_people = clip.moments or clip.boxes or detecting
-            moment = next(iter(moments_of(clip, 1, detecting) if has_people else ()), None)
+            has_people = clip.key_frames or clip.boxes or detecting
+            key_frame = next(iter(key_frames_of(clip, 1, detecting) if has_people else ()), None)
             frames = frames_in_span(clip)
-            key = clip.windows([moment.key if moment else frames[len(frames) // 2]], ONE_FRAME)[
-                0
-            ].key
+            key = clip.windows(
+                [key_frame.key if key_frame else frames[len(frames) // 2]], ONE_FRAME
+            )[0].key
             axes = drawn.add_subplot(rows, SHEET_COLUMNS, position)
             axes.set_title(f"{clip.activity}: {clip.source.parent.name}/{clip.source.name}", size=9)
             draw_people(
                 axes,
                 key.pixels,
-                moment.people.boxes if moment else np.reshape(clip.group or (), (-1, 4)),
-                moment.actions if moment else (),
+                key_frame.people.boxes if key_frame else np.reshape(clip.group or (), (-1, 4)),
+                key_frame.actions if key_frame else (),
             )

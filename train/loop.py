@@ -8,11 +8,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..runtime.cache import digest
-from ..runtime.errors import GroupactError
-from ..runtime.files import whole_file
-from ..runtime.progress import track
-from ..runtime.settings import BranchName
+from ..runtime.base.cache import digest
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import whole_file
+from ..runtime.base.progress import track
+from ..runtime.bundle.settings import BranchName
 from .checkpoint import CHECKPOINT, Model, save_checkpoint
 from .data.clips import Clip, Dataset
 from .devices import best_device, rank
@@ -87,10 +87,10 @@ def fit(
     run: Path | None = None,
 ) -> Progress:
     """With validation clips, each branch keeps its best epoch on them; without, its last."""
-    if not any(clip.moments for clip in clips):
+    if not any(clip.key_frames for clip in clips):
         raise GroupactError("There is no training clip with people in it. See `groupact inspect`.")
     described = [
-        (c.source.name, c.activity, c.split, [m.key for m in c.moments or ()])
+        (c.source.name, c.activity, c.split, [m.key for m in c.key_frames or ()])
         for c in (*clips, *held_out)
     ]
     progress = Progress(model, run, digest(recipe.model_dump_json(), json.dumps(described)))

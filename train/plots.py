@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from ..runtime.errors import GroupactError
-from ..runtime.files import whole_file
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import whole_file
 
 SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
 

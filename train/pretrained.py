@@ -10,8 +10,8 @@ import torch
 from ..models.backbone import Backbone
 from ..models.head import Head
 from ..models.timm_backbone import TimmBackbone
-from ..runtime.errors import GroupactError
-from ..runtime.settings import BranchName
+from ..runtime.base.errors import GroupactError
+from ..runtime.bundle.settings import BranchName
 from .recipe import BranchRecipe
 
 

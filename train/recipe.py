@@ -6,8 +6,9 @@ from typing import Any, Literal
 import tomli
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from ..runtime.errors import GroupactError
-from ..runtime.settings import (
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.tables import read_text
+from ..runtime.bundle.settings import (
     BackboneSettings,
     BranchName,
     BranchSettings,
@@ -20,7 +21,6 @@ from ..runtime.settings import (
     Settings,
     explain,
 )
-from ..runtime.text import read_text
 
 BUILT_IN = Path(__file__).parent / "recipes"
 WEIGHT_SOURCES = ("hub", "random")

@@ -10,8 +10,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from ..runtime.errors import GroupactError
-from ..runtime.files import sweep_drafts, whole_file
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import sweep_drafts, whole_file
 from .checkpoint import Model
 from .devices import rank
 from .fitting import Epoch, Fitting

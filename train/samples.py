@@ -10,16 +10,16 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..runtime.cache import digest
-from ..runtime.errors import GroupactError
-from ..runtime.files import whole_file
-from ..runtime.inputs import HostInputs
-from ..runtime.people.actors import Cast
-from ..runtime.settings import BranchName, InputSettings, ModelSpec
+from ..runtime.backends.inputs import HostInputs
+from ..runtime.base.cache import digest
+from ..runtime.base.errors import GroupactError
+from ..runtime.base.files import whole_file
+from ..runtime.bundle.settings import BranchName, InputSettings, ModelSpec
+from ..runtime.frames.windows import Window
+from ..runtime.people.actors import Actors
 from ..runtime.sources import DEFAULT_FRAME_RATE
-from ..runtime.windows import Window
 from .augment import View, apply_view
-from .data.clips import Clip, Moment, cast_in, class_of, mirrored_labels
+from .data.clips import Clip, KeyFrame, actors_in, class_of, mirrored_labels
 from .recipe import AugmentSettings
 
 UNLABELLED = -100  # cross-entropy's default for "ignore"
@@ -35,23 +35,23 @@ class Sample(NamedTuple):
     actions: Tensor  # [slots]
 
 
-def cast_of(clip: Clip, moment: Moment, window: Window, settings: InputSettings) -> Cast:
-    cast = cast_in(moment, window, settings)
-    if not len(cast.chosen):
+def actors_of(clip: Clip, key_frame: KeyFrame, window: Window, settings: InputSettings) -> Actors:
+    actors = actors_in(key_frame, window, settings)
+    if not len(actors.chosen):
         raise GroupactError(
             "{}: no box lies in the {}×{} picture. ".format(clip.place, *window.key.size)
             + "Give boxes in the pixels of these frames."
         )
-    return cast
+    return actors
 
 
 def labels_of(
-    clip: Clip, moment: Moment, chosen: Sequence[int], spec: ModelSpec
+    clip: Clip, key_frame: KeyFrame, chosen: Sequence[int], spec: ModelSpec
 ) -> tuple[Tensor, Tensor]:
     """The activity's class, and each slot's action. `chosen` gives the person in each slot."""
     actions = torch.full((spec.input.actors,), UNLABELLED)
-    for slot, person in enumerate(chosen if moment.actions and spec.actions else ()):
-        if action := moment.actions[person]:
+    for slot, person in enumerate(chosen if key_frame.actions and spec.actions else ()):
+        if action := key_frame.actions[person]:
             actions[slot] = class_of(action, spec.actions, clip.place)
     return torch.tensor(class_of(clip.activity, spec.activities, clip.place)), actions
 
@@ -84,7 +84,7 @@ class Samples(Dataset):
         scratch: Path | None = None,
     ) -> None:
         self._spec, self._branch, self._augment, self._mirror = spec, branch, augment, Mirror(spec)
-        self._items = [(clip, moment) for clip in clips for moment in clip.moments or ()]
+        self._items = [(clip, key_frame) for clip in clips for key_frame in clip.key_frames or ()]
         self._nearby = [
             self._within_window(*item) if branch == "static" else [] for item in self._items
         ]
@@ -93,7 +93,7 @@ class Samples(Dataset):
         self.in_memory = bool(size <= MEMORY_BYTES)
         self.epoch_length = len(self._items) * (2 if augment.flip == "both" else 1)
         self.activities = [class_of(c.activity, spec.activities, c.place) for c, _ in self._items]
-        self._kept: dict[Moment, Sample] = {}
+        self._kept: dict[KeyFrame, Sample] = {}
         wants_disk = branch == "flow" and not self.in_memory
         self._scratch = (
             scratch
@@ -106,11 +106,11 @@ class Samples(Dataset):
 
     def __getitem__(self, key: Key) -> Sample:
         (again, index), seed = divmod(key[0], len(self)), key[1]
-        clip, moment = self._items[index]
+        clip, key_frame = self._items[index]
         if seed is None:
-            return self._load(clip, moment)
+            return self._load(clip, key_frame)
         random = np.random.default_rng(seed)
-        choices = [moment, *self._nearby[index]]
+        choices = [key_frame, *self._nearby[index]]
         sample = self._load(clip, choices[random.integers(len(choices))])
         flip = self._augment.flip
         mirrored = (
@@ -119,28 +119,28 @@ class Samples(Dataset):
         view = View.random(self._augment, bool(mirrored), random)
         return Sample(*apply_view(view, *sample[:3]), sample.mask, *(mirrored or sample[3:]))
 
-    def _within_window(self, clip: Clip, moment: Moment) -> list[Moment]:
+    def _within_window(self, clip: Clip, key_frame: KeyFrame) -> list[KeyFrame]:
         settings = self._spec.input
         scale = DEFAULT_FRAME_RATE / settings.frame_rate
         return [
             m
             for m in clip.nearby()
-            if -settings.before * scale <= m.key - moment.key <= settings.after * scale
+            if -settings.before * scale <= m.key - key_frame.key <= settings.after * scale
         ]
 
-    def _load(self, clip: Clip, moment: Moment) -> Sample:
-        if moment in self._kept:
-            return self._kept[moment]
-        ((_, window),) = clip.windows_of(self._spec.input, [moment])
-        cast = cast_of(clip, moment, window, self._spec.input)
+    def _load(self, clip: Clip, key_frame: KeyFrame) -> Sample:
+        if key_frame in self._kept:
+            return self._kept[key_frame]
+        ((_, window),) = clip.windows_of(self._spec.input, [key_frame])
+        actors = actors_of(clip, key_frame, window, self._spec.input)
         frames, boxes, mask = map(
-            torch.from_numpy, (self._stage(clip, window), cast.slots.boxes, cast.slots.mask)
+            torch.from_numpy, (self._stage(clip, window), actors.slots.boxes, actors.slots.mask)
         )
         sample = Sample(
-            frames, boxes, mask, *labels_of(clip, moment, cast.chosen.tolist(), self._spec)
+            frames, boxes, mask, *labels_of(clip, key_frame, actors.chosen.tolist(), self._spec)
         )
         if self.in_memory:
-            self._kept[moment] = sample
+            self._kept[key_frame] = sample
         return sample
 
     def _stage(self, clip: Clip, window: Window) -> np.ndarray:
@@ -149,7 +149,7 @@ class Samples(Dataset):
         )
         if file and file.exists():
             return np.load(file)
-        frames = HostInputs(self._spec.input, [self._branch]).stage(window)[self._branch]
+        frames = HostInputs(self._spec.input, [self._branch]).prepare(window)[self._branch]
         if file:
             with whole_file(file) as draft:
                 np.save(draft, frames)

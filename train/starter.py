@@ -6,8 +6,8 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
-from ..runtime.cache import cache_folder, digest
-from ..runtime.files import scratch_beside
+from ..runtime.base.cache import cache_folder, digest
+from ..runtime.base.files import scratch_beside
 from . import streets
 from .checkpoint import Model
 from .data.clips import Clip, Dataset

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from ..runtime.outputs.video_writer import video_writer
-from ..runtime.progress import track
+from ..runtime.base.progress import track
+from ..runtime.outputs.render.video_writer import video_writer
 
 SECONDS = 1.6
 SIZES = ((480, 360), (560, 316))

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..runtime.outputs.video_writer import video_writer
-from ..runtime.progress import track
+from ..runtime.base.progress import track
+from ..runtime.outputs.render.video_writer import video_writer
 from ..runtime.sources import DEFAULT_FRAME_RATE
 
 ACTIVITIES = ("gather", "queue", "walk", "scatter")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..bundle import Bundle
-from ..cache import digest, identity
-from ..files import whole_file
-from ..manifest import MANIFEST
-from ..progress import track
-from ..starter import starter_bundle
+from ..base.cache import digest, identity
+from ..base.files import whole_file
+from ..base.progress import track
+from ..bundle.manifest import MANIFEST
+from ..bundle.reader import Bundle
+from ..bundle.starter import starter_bundle
 from .jobs import Job, Options, Records, list_jobs, recognise
 
 log = logging.getLogger(__name__)

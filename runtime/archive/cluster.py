@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ..errors import GroupactError, require
-from ..threads import THREADS_VARIABLE
+from ..base.errors import GroupactError, require
+from ..base.threads import THREADS_VARIABLE
 from .jobs import Job, Options, Records, recognise
 
 CORES_A_WORKER = 2

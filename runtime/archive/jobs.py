@@ -1,19 +1,18 @@
 """One recording of an archive, from its path to its records."""
 
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cache import digest, identity
-from ..errors import GroupactError
-from ..events import Event
-from ..manifest import MANIFEST
+from ..base.cache import digest, identity
+from ..base.errors import GroupactError
+from ..base.redact import redact
+from ..bundle.manifest import MANIFEST
+from ..pipeline.events import Event
 from ..recognizer import Recognizer
-from ..redact import redact
 from ..sources import videos_below
 
 
@@ -81,7 +80,7 @@ def recognise(options: Options, job: Job) -> Records | str:
     except (GroupactError, OSError) as error:
         return str(error)
     ended = (replace(event, source=job.name) for event in events if event.end is not None)
-    return Records(decisions, "".join(f"{json.dumps(asdict(event))}\n" for event in ended))
+    return Records(decisions, "".join(f"{event.to_json()}\n" for event in ended))
 
 
 @lru_cache(maxsize=1)

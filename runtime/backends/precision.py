@@ -1,7 +1,7 @@
 """Which precisions a backend may use without being asked."""
 
-from ..manifest import Form, Manifest, Verdict
-from ..settings import Precision
+from ..bundle.manifest import Form, Manifest, Verdict
+from ..bundle.settings import Precision
 
 CPU = "CPU"
 WORTH_IT = 0.9  # of FP32's time

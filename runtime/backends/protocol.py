@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..bundle.manifest import Form
+from ..bundle.settings import BranchName, Precision
+from ..frames.windows import Window
 from ..gpu.device import Buffer, Queue
-from ..manifest import Form
 from ..people.actors import Slots
 from ..people.detector import Detector
 from ..people.masks import Masker
-from ..settings import BranchName, Precision
-from ..windows import Window
 
 
 class Logits(NamedTuple):
@@ -35,13 +35,13 @@ Loader = Callable[[str, Mapping[str, Buffer], Queue], Network]
 HostNetwork = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 
 
-class Stream(Protocol):
-    """One source's state. Windows come in order, and one may be staged while another is scored."""
+class Scorer(Protocol):
+    """One source's state. One window may be prepared while the one before it is scored."""
 
-    def stage(self, window: Window) -> Any:
+    def prepare(self, window: Window) -> Any:
         """Resize the frames and compute the flow."""
 
-    def score(self, staged: Any, slots: Slots) -> dict[BranchName, Logits]:
+    def score(self, prepared: Any, slots: Slots) -> dict[BranchName, Logits]:
         """Run the networks."""
 
 
@@ -51,7 +51,7 @@ class Backend(Protocol):
     precision: Precision
     form: Form
 
-    def open_stream(self) -> Stream: ...
+    def open_scorer(self) -> Scorer: ...
 
     def open_detector(self) -> Detector: ...
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 
-from ..bundle import Bundle
-from ..engines.builder import load_tensorrt
-from ..errors import GroupactError, require
+from ..base.errors import GroupactError, require
+from ..bundle.reader import Bundle
+from ..bundle.settings import Precision
 from ..gpu.cuda import open_cuda
-from ..probe import check_input_kernels, check_probe
-from ..settings import Precision
-from .on_device import DeviceBackend
-from .onnxruntime_cpu import onnxruntime_cpu
-from .onnxruntime_gpu import PROVIDERS, BoundSession
+from ..gpu.engines.builder import load_tensorrt
+from .device.backend import DeviceBackend
+from .device.onnxruntime import PROVIDERS, BoundSession
+from .device.tensorrt import TensorRtNetwork
+from .host.onnxruntime import onnxruntime_cpu
 from .precision import CPU, passed_precisions, verdict_for
+from .probe import check_input_kernels, check_probe
 from .protocol import Backend, Loader
-from .tensorrt import TensorRtNetwork
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,11 @@ def torch_has_cuda() -> bool:
 
 
 def _on_gpu(name: str, load: Loader, bundle: Bundle, precision: Precision) -> Backend:
-    load_helper: Loader | None = load
+    load_auxiliary: Loader | None = load
     if name == "torch":  # a detector or segmenter is stored only as ONNX
         has_cuda = find_spec("onnxruntime") and onnxruntime_has_cuda()
-        load_helper = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
-    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_helper)
+        load_auxiliary = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
+    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_auxiliary)
     check_input_kernels(backend, bundle)
     return backend
 
@@ -58,10 +58,10 @@ def _onnxruntime(bundle: Bundle, precision: Precision) -> Backend:
 
 def _torch(bundle: Bundle, precision: Precision) -> Backend:
     if not torch_has_cuda():
-        from .torch_cpu import torch_cpu
+        from .host.torch import torch_cpu
 
         return torch_cpu(bundle, precision)
-    from .torch_gpu import torch_loader
+    from .device.torch import torch_loader
 
     return _on_gpu("torch", torch_loader(open_cuda(), bundle, precision), bundle, precision)
 

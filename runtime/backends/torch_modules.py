@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from ...models.branch import Branch, build_branch
 from ...models.inference import inference_head, inference_stages
-from ..bundle import Bundle
-from ..errors import GroupactError
-from ..manifest import REMEDY
-from ..settings import BranchName, Precision
-from ..streaming import output_names
+from ..base.errors import GroupactError
+from ..bundle.manifest import REMEDY
+from ..bundle.reader import Bundle
+from ..bundle.settings import BranchName, Precision
+from ..bundle.stages import output_names
 
 Module = Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..errors import GroupactError, require
-from ..settings import FlowSettings
-from ..threads import core_count
+from ..base.errors import GroupactError, require
+from ..base.threads import core_count
+from ..bundle.settings import FlowSettings
 from .solver import solve_tvl1
 
 __all__ = ["FlowSettings", "flow_planes", "tvl1"]

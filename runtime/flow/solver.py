@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..settings import FlowSettings
-from ..threads import kernel_pool
+from ..base.threads import kernel_pool
+from ..bundle.settings import FlowSettings
 from . import tvl1_kernels as kernels
 
 SMALLEST_SIDE = 10

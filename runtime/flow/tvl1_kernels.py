@@ -8,7 +8,7 @@ Pyramid levels come from `detail`, with their padding.
 import numpy as np
 from numba import float32, uint64
 
-from ..jit import Real, kernel
+from ..base.jit import Real, kernel
 
 U, V, UX, UY, VX, VY = range(6)
 GRAD_X, GRAD_Y, RESIDUAL, INVERSE_NORM = range(4)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ..cache import cache_folder, digest, recall, remember
-from ..errors import GroupactError, require
+from ..base.cache import cache_folder, digest, recall, remember
+from ..base.errors import GroupactError, require
 
 SOURCES = Path(__file__).parent / "kernels"
 PORTABLE = ("common", "picture", "tvl1", "matrix", "head")

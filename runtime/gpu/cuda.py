@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import GroupactError, require
+from ..base.errors import GroupactError, require
 from .compiler import compile_kernels
 from .device import Argument, Buffer, Device, Queue, pack
 

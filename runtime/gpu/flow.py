@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..bundle.settings import FlowSettings
 from ..flow.solver import Level, plan_levels
-from ..settings import FlowSettings
 from .device import Buffer, Device, Queue, blocks
 
 BLOCK = (32, 8)

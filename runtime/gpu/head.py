@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..settings import HeadSettings
+from ..bundle.settings import HeadSettings
 from .device import Argument, Buffer, Device, Queue, blocks
 
 THREADS = (256,)

@@ -3,8 +3,8 @@
 import numpy as np
 from av import VideoFrame
 
-from ..resize import filter_taps
-from ..sources import Frame
+from ..frames.frame import Frame
+from ..frames.resize import filter_taps
 from .device import Argument, Buffer, Device, Queue, blocks
 
 BLOCK = (32, 8)

@@ -1,20 +1,18 @@
 """Decisions and events to an MQTT broker. Recognition never waits for it."""
 
-import json
 import logging
 import threading
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 
-from ..errors import GroupactError
-from ..events import Event
-from ..pipeline import Answer
-from ..redact import redact
-from .sink import Sink
+from ..base.errors import GroupactError
+from ..base.redact import redact
+from ..pipeline.decision import Answer
+from ..pipeline.events import Event
+from ..pipeline.sink import Sink
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +59,7 @@ class MqttPublisher(Sink, AbstractContextManager):
             self._client.publish(f"{self._prefix}/decisions", decision.to_json())
 
     def event(self, event: Event) -> None:
-        self._last = self._client.publish(
-            f"{self._prefix}/events", json.dumps(asdict(event)), qos=1
-        )
+        self._last = self._client.publish(f"{self._prefix}/events", event.to_json(), qos=1)
 
     def __exit__(self, *_: object) -> None:
         if self._last and self._last.rc == 0 and self._client.is_connected():

@@ -4,14 +4,13 @@ import csv
 import io
 import json
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..errors import GroupactError
-from ..events import Event
-from ..pipeline import Answer
-from .sink import Sink
+from ..base.errors import GroupactError
+from ..pipeline.decision import Answer
+from ..pipeline.events import Event
+from ..pipeline.sink import Sink
 
 
 class RecordFile(Sink, AbstractContextManager):
@@ -64,7 +63,7 @@ class RecordFile(Sink, AbstractContextManager):
 
 class DecisionFile(RecordFile):
     def answer(self, answer: Answer) -> None:
-        for record in map(asdict, answer.decisions):
+        for record in (decision.to_record() for decision in answer.decisions):
             if self._is_csv:
                 record["actors"] = len(record["actors"])
                 record |= {f"score {name}": score for name, score in record.pop("scores").items()}
@@ -81,7 +80,7 @@ class EventFile(RecordFile):
 
     def event(self, event: Event) -> None:
         if event.end is not None:
-            self._write(asdict(event))
+            self._write(event.to_record())
 
 
 def _csv_line(cells: list[Any]) -> bytes:

@@ -4,21 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-NO_ID = -1
-
-
-@dataclass(frozen=True, eq=False)
-class People:
-    """`boxes` is float `[N, 4]`, corners x1 y1 x2 y2 in source pixels; `ids` is int `[N]`."""
-
-    boxes: np.ndarray
-    ids: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-
-NOBODY = People(np.empty((0, 4)), np.empty(0, np.int64))
+from ..frames.people import People
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +22,22 @@ class Slots:
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class Actors:
     """The people chosen as actors, in slot order."""
 
-    actors: People
+    people: People
     chosen: np.ndarray  # each actor's position among the people offered
     slots: Slots
     left_out: int  # in view, but there was no slot
     outside: int  # not in the picture at all
 
 
-def group_cast(members: People) -> Cast:
+def group_actors(members: People) -> Actors:
     """For a group's crop, which as a whole fills the one slot."""
-    return Cast(members, np.zeros(1, int), Slots.holding(np.array([[0, 0, 1, 1]]), 1), 0, 0)
+    return Actors(members, np.zeros(1, int), Slots.holding(np.array([[0, 0, 1, 1]]), 1), 0, 0)
 
 
-def choose_actors(people: People, width: int, height: int, slots: int) -> Cast:
+def choose_actors(people: People, width: int, height: int, slots: int) -> Actors:
     """Cut boxes to the picture, and keep the largest if there are more people than slots."""
     limits = np.array([width, height, width, height])
     boxes = people.boxes.clip(0, limits)
@@ -60,8 +46,8 @@ def choose_actors(people: People, width: int, height: int, slots: int) -> Cast:
     # Position breaks ties, so that the order in which people are listed never matters.
     ranked = np.lexsort((*boxes.T, -areas))
     chosen = np.sort(ranked[: min(in_view, slots)])
-    return Cast(
-        actors=People(boxes[chosen], people.ids[chosen]),
+    return Actors(
+        people=People(boxes[chosen], people.ids[chosen]),
         chosen=chosen,
         slots=Slots.holding(boxes[chosen] / limits, slots),
         left_out=in_view - len(chosen),

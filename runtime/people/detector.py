@@ -4,8 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..settings import DetectorSettings
-from ..sources import Frame
+from ..bundle.settings import DetectorSettings
+from ..frames.frame import Frame
 
 
 class Detections(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
+from ..bundle.settings import DetectorSettings, FlowSettings
 from ..flow import flow_planes
-from ..resize import resize, to_grey
-from ..settings import DetectorSettings, FlowSettings
-from ..sources import Frame
-from ..windows import Window
-from .actors import NOBODY, People
+from ..frames.frame import Frame
+from ..frames.people import NOBODY, People
+from ..frames.resize import resize, to_grey
+from ..frames.windows import Window
 from .detector import Detector, find_people
 from .tracker import Tracker
 

@@ -7,23 +7,26 @@ from threading import Event
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import GroupactError
-from ..limits import check_people
-from ..sources import Frame, Source
+from ..base.errors import GroupactError
+from ..base.limits import check_people
+from ..frames.frame import Frame
+from ..frames.notices import Notice
+from ..frames.people import NO_ID, NOBODY, People
+from ..sources import Source
 from ..sources.images import ImageFolder
-from .actors import NO_ID, NOBODY, People
 from .mot import read_mot
 
 
-def with_boxes(source: Source, boxes: Path, stopping: Event | None = None) -> Iterator[Frame]:
+def with_boxes(source: Source, boxes: Path, stopping: Event) -> Iterator[Frame | Notice]:
     """The source's frames, each with its people from a MOT file, which is read at once."""
     people = read_mot(boxes)
 
-    def frames() -> Iterator[Frame]:
+    def frames() -> Iterator[Frame | Notice]:
         count = 0
-        for frame in source.frames(stopping):
-            frame.people = people.get(frame.index, NOBODY)
-            count += 1
+        for frame in source.read(stopping):
+            if isinstance(frame, Frame):
+                frame.people = people.get(frame.index, NOBODY)
+                count += 1
             yield frame
         if min(people) >= count and not source.is_live:
             raise GroupactError(

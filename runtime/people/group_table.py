@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import GroupactError
-from ..limits import check_people
+from ..base.errors import GroupactError
+from ..base.limits import check_people
+from ..base.tables import parse_number, read_table, read_text
+from ..frames.people import People
 from ..sources.images import SUFFIXES, is_picture
-from ..text import parse_number, read_table, read_text
-from .actors import People
 
 PICTURE = ("image", "file", "filename", "path", "photo", "picture")
 BOX_COLUMNS = {

@@ -8,12 +8,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ..errors import GroupactError
-from ..resize import resize
-from ..settings import InputSettings, SegmenterSettings
-from ..sources import Frame
+from ..base.errors import GroupactError
+from ..bundle.settings import InputSettings, SegmenterSettings
+from ..frames.frame import Frame
+from ..frames.group import Group, crop
+from ..frames.resize import resize
 from ..sources.images import MASK_MARK, SUFFIXES, read_image
-from .groups import Group, crop
 
 Network = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 

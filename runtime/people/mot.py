@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import GroupactError
-from ..limits import check_people
-from ..text import find_columns, parse_number, read_rows
-from .actors import NO_ID, People
+from ..base.errors import GroupactError
+from ..base.limits import check_people
+from ..base.tables import find_columns, parse_number, read_rows
+from ..frames.people import NO_ID, People
 
 LAYOUT = "A row is frame, id, left, top, width, height, in pixels, with frames counted from 1."
 NAMES = {

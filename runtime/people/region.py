@@ -5,8 +5,8 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import GroupactError
-from .actors import People
+from ..base.errors import GroupactError
+from ..frames.people import People
 
 
 class Region:

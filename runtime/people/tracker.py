@@ -1,18 +1,18 @@
 """Stable ids, in the manner of ByteTrack (Zhang et al., 2022): sure detections are matched first,
-and doubtful ones can continue a track but not start one.
+and low-scoring ones can continue a track but not start one.
 
-It runs on seconds, not frames, and a box is widened by the doubt about where its person has got
-to, so that it works at three detections a second as it does at thirty.
+It runs on seconds, not frames, and a box is widened by the uncertainty of its position,
+so that it works at three detections a second as it does at thirty.
 """
 
 import numpy as np
 
-from .actors import People
+from ..frames.people import People
 from .detector import Detections, overlaps
 
 MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
 COAST_SECONDS = 0.45  # how long they keep a box: one missed detection at 2.5 a second
-SURE_OVERLAP, DOUBTFUL_OVERLAP = 0.3, 0.4
+SURE_OVERLAP, LOW_SCORE_OVERLAP = 0.3, 0.4
 # Standard deviations of centre x, centre y, width and height, in heights of the person.
 MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])
 FIRST_SPEED = np.array([0.8, 0.3, 0.05, 0.1])  # a second
@@ -25,7 +25,7 @@ TRACK = np.dtype(
         ("seen", "f8"),
         ("born", "f8"),
         ("state", "f8", (4, 2)),
-        ("doubt", "f8", (4, 2, 2)),
+        ("covariance", "f8", (4, 2, 2)),
     ]
 )
 
@@ -53,7 +53,7 @@ class Tracker:
         rounds = (
             (is_sure, is_current, SURE_OVERLAP),
             (is_sure, is_free, SURE_OVERLAP),
-            (~is_sure, is_current, DOUBTFUL_OVERLAP),
+            (~is_sure, is_current, LOW_SCORE_OVERLAP),
         )
         for offered, eligible, least in rounds:
             rows, columns = np.flatnonzero(eligible & is_free), np.flatnonzero(offered & (ids == 0))
@@ -80,7 +80,9 @@ class Tracker:
         drift = np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
         noise = (ACCELERATION * tracks["state"][:, 3:, 0]) ** 2
         tracks["state"] = tracks["state"] @ motion.T
-        tracks["doubt"] = motion @ tracks["doubt"] @ motion.T + noise[..., None, None] * drift
+        tracks["covariance"] = (
+            motion @ tracks["covariance"] @ motion.T + noise[..., None, None] * drift
+        )
 
     def _match(
         self, rows: np.ndarray, columns: np.ndarray, boxes: np.ndarray, least: float
@@ -92,7 +94,7 @@ class Tracker:
         )  # slow to import, and given boxes need none
 
         tracks = self._tracks[rows]
-        margins = np.tile(np.sqrt(tracks["doubt"][:, :2, 0, 0]), 2) * (-1, -1, 1, 1)
+        margins = np.tile(np.sqrt(tracks["covariance"][:, :2, 0, 0]), 2) * (-1, -1, 1, 1)
         expected = _corners(tracks) + margins
         likeness = np.vstack(
             [
@@ -106,10 +108,13 @@ class Tracker:
 
     def _correct(self, rows: np.ndarray, boxes: np.ndarray, time: float) -> None:
         tracks, measured = self._tracks[rows], _centre_and_size(boxes)
-        doubt = tracks["doubt"]
-        gain = doubt[..., 0] / (doubt[..., 0, 0] + (MEASUREMENT * measured[:, 3:]) ** 2)[..., None]
+        covariance = tracks["covariance"]
+        gain = (
+            covariance[..., 0]
+            / (covariance[..., 0, 0] + (MEASUREMENT * measured[:, 3:]) ** 2)[..., None]
+        )
         tracks["state"] += gain * (measured - tracks["state"][..., 0])[..., None]
-        tracks["doubt"] = doubt - gain[..., None] * doubt[..., None, 0, :]
+        tracks["covariance"] = covariance - gain[..., None] * covariance[..., None, 0, :]
         tracks["seen"] = time
         self._tracks[rows] = tracks
 
@@ -117,8 +122,8 @@ class Tracker:
         tracks, measured = np.zeros(len(boxes), TRACK), _centre_and_size(boxes)
         tracks["id"] = self._next_id + np.arange(len(boxes))
         tracks["seen"], tracks["born"], tracks["state"][..., 0] = time, time, measured
-        tracks["doubt"][..., 0, 0] = (MEASUREMENT * measured[:, 3:]) ** 2
-        tracks["doubt"][..., 1, 1] = (FIRST_SPEED * measured[:, 3:]) ** 2
+        tracks["covariance"][..., 0, 0] = (MEASUREMENT * measured[:, 3:]) ** 2
+        tracks["covariance"][..., 1, 1] = (FIRST_SPEED * measured[:, 3:]) ** 2
         self._tracks = np.concatenate([self._tracks, tracks])
         self._next_id += len(boxes)
         return tracks["id"]

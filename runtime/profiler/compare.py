@@ -8,7 +8,7 @@ from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
-from ..bundle import Bundle
+from ..bundle.reader import Bundle
 from ..recognizer import Recognizer
 from ..sources import open_source
 from .measure import Profile, measure

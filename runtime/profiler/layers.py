@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..backends.on_device import DeviceBackend
+from ..backends.device.backend import DeviceBackend
+from ..backends.device.tensorrt import TensorRtNetwork
+from ..backends.host.sessions import CpuSession
 from ..backends.precision import CPU
 from ..backends.protocol import Backend
-from ..backends.sessions import CpuSession
-from ..backends.tensorrt import TensorRtNetwork
-from ..bundle import Bundle
+from ..bundle.reader import Bundle
 
 RUNS = 3
 SHOWN = 10

@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ..errors import GroupactError
-from ..pipeline import Answer
+from ..base.errors import GroupactError
+from ..base.threads import ThreadGroup
+from ..base.tracing import recording
+from ..pipeline.decision import Answer
 from ..recognizer import Recognizer
 from ..sources import Source
-from ..threads import Crew
-from ..trace import recording
 from .layers import slowest_layers
 from .percentiles import percentiles
 from .replay import Busy, replay
@@ -89,15 +89,15 @@ def _answers(
     recognizer: Recognizer, source: Source, boxes: Path | None, paced: bool
 ) -> Iterator[Iterator[Answer]]:
     """An endless run, with its warm-up behind it."""
-    finder, crew = (
-        Busy(recognizer.helpers.follower if recognizer.spec.detector and not boxes else None),
-        Crew(),
+    finder, threads = (
+        Busy(recognizer.auxiliaries.follower if recognizer.spec.detector and not boxes else None),
+        ThreadGroup(),
     )
     pipeline = recognizer.pipeline(source.name, lambda: finder)
     try:
-        answers = pipeline.run(replay(source, boxes, crew.stopping, paced), crew)
+        answers = pipeline.run(replay(source, boxes, threads.stopping, paced), threads)
         list(islice(answers, WARM_UP))
         yield answers
     finally:
-        crew.cancel()
-        crew.join(None)
+        threads.cancel()
+        threads.join(None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..files import whole_file
+from ..base.files import whole_file
 from .measure import Profile
 
 

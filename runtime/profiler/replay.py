@@ -8,13 +8,14 @@ from threading import Event
 
 import numpy as np
 
-from ..outputs.video_writer import video_writer
-from ..people.actors import People
+from ..base.tracing import span
+from ..frames.frame import Frame
+from ..frames.people import People
+from ..frames.windows import Window
+from ..outputs.render.video_writer import video_writer
 from ..people.follower import FindsPeople
 from ..people.given import with_boxes
-from ..sources import Frame, Source
-from ..trace import span
-from ..windows import Window
+from ..sources import Source
 
 PATTERN_SIZE, PATTERN_RATE, PATTERN_FRAMES = (720, 1280), 30, 45
 STAND_INS = np.array([[0.30, 0.3, 0.42, 0.8], [0.44, 0.3, 0.56, 0.8]])
@@ -36,7 +37,8 @@ def replay(source: Source, boxes: Path | None, stopping: Event, paced: bool) -> 
     period, index, clock = 1 / source.frame_rate, 0, 0.0
     started = time.monotonic()
     while not stopping.is_set():
-        frames = with_boxes(source, boxes, stopping) if boxes else source.frames(stopping)
+        frames = with_boxes(source, boxes, stopping) if boxes else source.read(stopping)
+        frames = (one for one in frames if isinstance(one, Frame))
         if source.is_live:
             yield from frames
             return

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from ..errors import GroupactError
-from ..settings import explain
-from ..text import read_text
+from ..base.errors import GroupactError
+from ..base.tables import read_text
+from ..bundle.settings import explain
 from .percentiles import percentiles
 
 

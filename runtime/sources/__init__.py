@@ -5,20 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from threading import Event
 
-from ..errors import GroupactError
-from ..redact import redact
-from .frame import Frame, Recording, Source
+from ..base.errors import GroupactError
+from ..base.redact import redact
+from ..frames.frame import Frame
 from .gstreamer import GStreamerPipeline
 from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder, list_images
 from .live import NetworkStream, UsbCamera
+from .source import Recording, Source
 from .video import SUFFIXES as VIDEO_SUFFIXES
 from .video import VideoFile
 
 __all__ = [
     "DEFAULT_FRAME_RATE",
-    "Frame",
     "Source",
     "open_recording",
     "open_source",
@@ -66,16 +65,15 @@ def videos_below(folder: Path) -> list[Path]:
     )
 
 
-class _Unreadable:
+class _Unreadable(Recording):
     """A bad file among several. It fails in its turn, and so stops no other."""
 
-    is_live, frame_rate = False, DEFAULT_FRAME_RATE
-    length: int | None = None
+    frame_rate = DEFAULT_FRAME_RATE
 
     def __init__(self, name: str, error: GroupactError) -> None:
         self.name, self._error = name, error
 
-    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame, None, None]:
         yield from ()
         raise self._error
 

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 import av
 from av.container import InputContainer
 
-from ..errors import GroupactError
+from ..base.errors import GroupactError
 from .live import QUICK_START, TIMEOUTS, LiveSource
 
 LAUNCHER = "gst-launch-1.0"

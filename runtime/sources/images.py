@@ -2,17 +2,17 @@
 
 import math
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
-from threading import Event
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import GroupactError
-from ..limits import check_picture
-from .frame import Frame
+from ..base.errors import GroupactError
+from ..base.limits import check_picture
+from ..frames.frame import Frame
+from .source import Recording
 
 DEFAULT_FRAME_RATE = 25.0
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -52,9 +52,7 @@ def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
         raise GroupactError(f"{path}: is not a readable image ({error}). Replace it.") from error
 
 
-class ImageFolder:
-    is_live = False
-
+class ImageFolder(Recording):
     def __init__(self, folder: Path, frame_rate: float) -> None:
         if not 0 < frame_rate < math.inf:
             raise GroupactError(f"{folder}: the frame rate must be above zero, not {frame_rate}.")
@@ -66,11 +64,12 @@ class ImageFolder:
         self.name = str(folder)
         self.frame_rate = frame_rate
         self.length: int | None = len(self.paths)
-        self.times = [index / frame_rate for index in range(len(self.paths))]
+        self._times = [index / frame_rate for index in range(len(self.paths))]
 
-    def frames_from(self, time: float) -> Iterator[Frame]:
-        return (frame for frame in self.frames() if frame.time >= time)
+    @property
+    def times(self) -> list[float]:
+        return self._times
 
-    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame, None, None]:
         for index, path in enumerate(self.paths):
             yield Frame(index, self.times[index], partial(read_image, path), path=path)

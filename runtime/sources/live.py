@@ -11,10 +11,12 @@ from threading import Event
 import av
 from av.container import InputContainer
 
-from ..errors import GroupactError
-from ..redact import redact
-from .frame import Frame
+from ..base.errors import GroupactError
+from ..base.redact import redact
+from ..frames.frame import Frame
+from ..frames.notices import Notice, SceneEnd, SceneStart
 from .images import DEFAULT_FRAME_RATE
+from .source import Source
 from .video import decode_whole, frame_rate, timed_frames
 
 log = logging.getLogger(__name__)
@@ -24,9 +26,8 @@ FIRST_RETRY, LAST_RETRY = 0.25, 1.5
 QUICK_START = {"analyzeduration": "500000"}  # microseconds
 
 
-class LiveSource(ABC):
+class LiveSource(Source, ABC):
     is_live = True
-    length: int | None = None
     frame_rate = DEFAULT_FRAME_RATE
 
     def __init__(self, name: str) -> None:
@@ -35,9 +36,8 @@ class LiveSource(ABC):
     @abstractmethod
     def connect(self) -> AbstractContextManager[InputContainer]: ...
 
-    def frames(self, stopping: Event | None = None) -> Generator[Frame, None, None]:
+    def read(self, stopping: Event) -> Generator[Frame | Notice, None, None]:
         """Indices and times run on across a reconnection, whose first frame starts a new scene."""
-        stopping = stopping or Event()
         index, last_time, began = 0, 0.0, time.monotonic()
         delay, reported = FIRST_RETRY, None
         while not stopping.is_set():
@@ -50,13 +50,14 @@ class LiveSource(ABC):
                         yield from timed_frames(
                             decode_whole(container, self.name), frame_rate(container)
                         )
+                        yield SceneEnd()
                         return
-                    for frame in timed_frames(_pictures(container), frame_rate(container)):
+                    for frame in timed_frames(_pictures(container, self), frame_rate(container)):
                         frame.arrived = time.monotonic()
                         if frame.index == 0:
                             began = began if index else frame.arrived
                             offset = max(frame.arrived - began, last_time + 1e-3) if index else 0.0
-                            frame.starts_scene = True
+                            yield SceneStart()
                             if reported:
                                 log.info("%s: connected.", self.name)
                             delay, reported = FIRST_RETRY, None
@@ -73,6 +74,7 @@ class LiveSource(ABC):
                     ) from None
             if cause != reported and not stopping.is_set():
                 log.warning("%s: %s. Trying again until it answers.", self.name, reported := cause)
+                yield SceneEnd(cause)
             stopping.wait(delay)
             delay = min(2 * delay, LAST_RETRY)
 
@@ -121,9 +123,11 @@ class UsbCamera(LiveSource):
         return av.open(str(self._device), format="v4l2", timeout=TIMEOUTS)
 
 
-def _pictures(container: InputContainer) -> Iterator[av.VideoFrame]:
+def _pictures(container: InputContainer, source: Source) -> Iterator[av.VideoFrame]:
     stream = container.streams.video[0]
     for packet in container.demux(stream):
+        if source.on_packet:
+            source.on_packet(packet)
         try:
             yield from stream.decode(packet)
         except av.InvalidDataError:  # joining between key frames, or a damaged packet

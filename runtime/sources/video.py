@@ -12,10 +12,11 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from ..errors import GroupactError
-from ..limits import check_picture
-from .frame import Frame
+from ..base.errors import GroupactError
+from ..base.limits import check_picture
+from ..frames.frame import Frame
 from .images import DEFAULT_FRAME_RATE
+from .source import Recording
 
 SUFFIXES = {
     ".3gp",
@@ -69,9 +70,7 @@ def timed_frames(pictures: Iterator[av.VideoFrame], rate: float) -> Iterator[Fra
         yield Frame(index, time, partial(upright_rgb, picture), decoded=picture)
 
 
-class VideoFile:
-    is_live = False
-
+class VideoFile(Recording):
     def __init__(self, path: Path) -> None:
         self._path = path
         self.name = str(path)
@@ -81,7 +80,7 @@ class VideoFile:
             self.frame_rate = frame_rate(container)
             self.length = stream.frames or None
 
-    def frames(self, stopping: threading.Event | None = None) -> Generator[Frame, None, None]:
+    def frames(self) -> Generator[Frame, None, None]:
         with self._open() as container:
             yield from timed_frames(decode_whole(container, self.name), self.frame_rate)
 

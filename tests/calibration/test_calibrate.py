@@ -23,7 +23,7 @@ from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
 from groupact.runtime import Recognizer
 from groupact.runtime.backends.precision import passed_precisions
-from groupact.runtime.bundle import Bundle
+from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.sources import open_source
 from groupact.train import synthetic
 from groupact.train.checkpoint import Model, load_checkpoint

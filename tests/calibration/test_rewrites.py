@@ -11,8 +11,8 @@ from groupact.export.graphs import to_graph
 from groupact.models.i3d import I3D
 from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
-from groupact.runtime.backends.sessions import CpuSession
-from groupact.runtime.probe import relative_error
+from groupact.runtime.backends.host.sessions import CpuSession
+from groupact.runtime.backends.probe import relative_error
 from support import texture, unsettle
 
 PICTURES = [

@@ -8,10 +8,10 @@ from figure_detector import write_detector
 from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.bundle.settings import DetectorSettings
+from groupact.runtime.frames.frame import Frame
 from groupact.runtime.people.detector import overlaps
 from groupact.runtime.people.mot import read_mot
-from groupact.runtime.settings import DetectorSettings
-from groupact.runtime.sources import Frame
 from groupact.train.checkpoint import load_checkpoint
 from groupact.train.recipe import load_recipe
 from support import RUN, texture

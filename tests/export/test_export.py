@@ -12,9 +12,9 @@ from groupact.calibration.calibrate import calibrate
 from groupact.export import to_onnx
 from groupact.export.to_tensorrt import build_engines, trtexec_lines
 from groupact.runtime import GroupactError, Recognizer
-from groupact.runtime.bundle import Bundle
+from groupact.runtime.backends.probe import relative_error, run_probe
+from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.people.actors import Slots
-from groupact.runtime.probe import relative_error, run_probe
 from groupact.train.checkpoint import Model, load_checkpoint, untrained_model
 from groupact.train.evaluate import Eager
 from groupact.train.recipe import load_recipe

@@ -5,16 +5,15 @@ import numpy as np
 import pytest
 
 from groupact.runtime import GroupactError
-from groupact.runtime.people.given import with_boxes
 from groupact.runtime.sources import open_source
-from support import records, write_video
+from support import frames_with_boxes, records, write_video
 
 BLACK = np.zeros((90, 160, 3), np.uint8)
 
 
 def test_pushed_frames_give_what_run_gives_even_from_one_reused_buffer(recognizer, scene):
     pushed, buffer = [], np.empty((360, 640, 3), np.uint8)
-    for frame in with_boxes(open_source(scene.video), scene.boxes):
+    for frame in frames_with_boxes(scene.video, scene.boxes):
         buffer[:] = frame.pixels
         pushed += recognizer.push(buffer, frame.time, frame.people.boxes, frame.people.ids)
     pushed += recognizer.flush()

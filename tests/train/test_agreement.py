@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from groupact.runtime.fusion import fuse
-from groupact.runtime.inputs import HostInputs
+from groupact.runtime.backends.inputs import HostInputs
+from groupact.runtime.frames.windows import Windower
+from groupact.runtime.pipeline.fusion import fuse
 from groupact.runtime.sources import open_source
-from groupact.runtime.windows import Windower
 from groupact.train.checkpoint import load_checkpoint
 from groupact.train.data.layouts import read_dataset
 from groupact.train.fitting import predict
@@ -20,24 +20,24 @@ from support import RUN
 def check(clip, recognizer, tmp_path):
     model = load_checkpoint(RUN)
     spec = model.spec
-    moment = replace(clip.moments[0], actions=())
-    clip = replace(clip, activity="walk", moments=(moment,), nearby=list)
+    key_frame = replace(clip.key_frames[0], actions=())
+    clip = replace(clip, activity="walk", key_frames=(key_frame,), nearby=list)
     inputs = HostInputs(spec.input, spec.branches)
-    staged = [
-        inputs.stage(w) for w in Windower(spec.input, 1).cut(open_source(clip.source).frames())
+    prepared = [
+        inputs.prepare(w) for w in Windower(spec.input, 1).cut(open_source(clip.source).frames())
     ]
     logits = {}
     for name, branch in model.branches.items():
         samples = Samples([clip], spec, name, AugmentSettings())
-        assert np.array_equal(samples[0, None].inputs, staged[moment.key][name])
+        assert np.array_equal(samples[0, None].inputs, prepared[key_frame.key][name])
         logits[name] = predict(branch, samples, 1)[0][0].numpy()
     lines = [
-        f"{moment.key + 1},{n},{a},{b},{c - a},{d - b}"
-        for n, (a, b, c, d) in enumerate(moment.people.boxes)
+        f"{key_frame.key + 1},{n},{a},{b},{c - a},{d - b}"
+        for n, (a, b, c, d) in enumerate(key_frame.people.boxes)
     ]
     (tmp_path / "boxes.txt").write_text("\n".join(lines))
     served = type(recognizer)(recognizer.bundle.folder, hop=1, precision="fp32")
-    decision = list(served.run(clip.source, boxes=tmp_path / "boxes.txt"))[moment.key]
+    decision = list(served.run(clip.source, boxes=tmp_path / "boxes.txt"))[key_frame.key]
     height, width = next(open_source(clip.source).frames()).pixels.shape[:2]
     boxes = samples[0, None].boxes[: len(decision.actors)].numpy() * (width, height, width, height)
     assert np.abs(boxes - [actor.box for actor in decision.actors]).max() < 1e-3

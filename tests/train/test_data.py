@@ -6,12 +6,12 @@ import pytest
 
 from groupact.export.detector import detecting
 from groupact.runtime import GroupactError
-from groupact.runtime.settings import DetectorSettings, InputSettings
+from groupact.runtime.bundle.settings import DetectorSettings, InputSettings
+from groupact.runtime.frames.windows import Windower
 from groupact.runtime.sources import open_source
-from groupact.runtime.windows import Windower
 from groupact.train.data.clips import Clip
+from groupact.train.data.key_frames import Detecting, key_frames_of, with_key_frames
 from groupact.train.data.layouts import read_dataset
-from groupact.train.data.moments import Detecting, moments_of, with_moments
 from groupact.train.inspection import labelled_boxes
 from support import texture, write_video
 
@@ -99,19 +99,19 @@ def test_folders_of_videos_frames_and_stills_with_boxes_and_actions(tmp_path, sc
     assert [(c.source.name, c.activity, c.split) for c in data.clips] == [
         ("frames", "queue", "test"), ("still.jpg", "queue", "test"), ("a.MP4", "gather", "train"),
     ]  # fmt: skip
-    moments = moments_of(data.clips[2], 4, None)
-    assert [moment.key for moment in moments] == [24, 72, 120, 168]
-    assert (data.actions, moments[0].actions[:3]) == (("waving",), (None, "waving", None))
+    key_frames = key_frames_of(data.clips[2], 4, None)
+    assert [key_frame.key for key_frame in key_frames] == [24, 72, 120, 168]
+    assert (data.actions, key_frames[0].actions[:3]) == (("waving",), (None, "waving", None))
     with pytest.raises(GroupactError, match="has no boxes, and there is no detector"):
-        with_moments(data, 4, None)
+        with_key_frames(data, 4, None)
 
 
 def test_people_are_detected_once(tmp_path, scene, detecting_bundle, monkeypatch):
     monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path))
     finder = detecting(DetectorSettings(model=str(detecting_bundle.parent / "figures.onnx")))
     clip = Clip(scene.video, "queue", "train", "", "", span=(2, 3.8))
-    first = moments_of(clip, 2, finder)
-    again = moments_of(clip, 2, Detecting(finder.settings, finder.version, pytest.fail))
+    first = key_frames_of(clip, 2, finder)
+    again = key_frames_of(clip, 2, Detecting(finder.settings, finder.version, pytest.fail))
     assert [m.people.boxes.tolist() for m in first] == [m.people.boxes.tolist() for m in again]
     assert [(scene.truth[m.key], len(m.people) >= 4) for m in first] == [("queue", True)] * 2
 
@@ -132,8 +132,8 @@ def test_pickled_tracks_are_read_and_can_run_nothing(clips, tmp_path):
     root = shutil.copytree(clips, tmp_path / "videos")
     tracks = {(1, np.int64(100)): {99: np.array([[0.1, 0.2, 0.5, 0.25]]), 300: np.zeros((1, 4))}}
     (tmp_path / "tracks_normalized.pkl").write_bytes(pickle.dumps(tracks, 2))
-    (moment,) = read_dataset(root).clips[0].nearby()
-    assert (moment.key, moment.people.boxes.tolist()) == (4, [[128, 36, 160, 180]])
+    (key_frame,) = read_dataset(root).clips[0].nearby()
+    assert (key_frame.key, key_frame.people.boxes.tolist()) == (4, [[128, 36, 160, 180]])
     (tmp_path / "tracks_normalized.pkl").write_bytes(pickle.dumps(print))
     with pytest.raises(GroupactError, match=r"asks for builtins\.print"):
         read_dataset(root).clips[0].nearby()
@@ -148,7 +148,7 @@ def test_collective_takes_the_commonest_class_but_na_at_every_tenth_frame(clips,
         "".join(f"{f}\t5\t6\t20\t40\t{c}\t1\n" for f, c in rows)
     )
     data = read_dataset(tmp_path)
-    assert [(c.activity, c.split, c.moments[0].key) for c in data.clips] == [
+    assert [(c.activity, c.split, c.key_frames[0].key) for c in data.clips] == [
         ("talking", "test", 0),
         ("walking", "test", 10),
     ]
@@ -165,5 +165,5 @@ def test_the_papers_data_sets_have_their_published_sizes(real_data, caplog):
     assert (sizes(volleyball), labelled_boxes(volleyball)) == ((3493, 1337, ()), 56327)
     assert "4827 of 4830 clips lack frames" in caplog.text
     tracked = volleyball.clips[0].nearby()
-    assert sorted(moment.key for moment in tracked) == [0, 1, 2, 3, 4, 6, 7, 8, 9]
+    assert sorted(key_frame.key for key_frame in tracked) == [0, 1, 2, 3, 4, 6, 7, 8, 9]
     assert sizes(read_dataset(real_data / "collective")) == (1772, 775, ())

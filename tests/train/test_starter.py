@@ -1,7 +1,8 @@
 import pytest
 import safetensors.torch
 
-from groupact.runtime import GroupactError, Recognizer, starter
+from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.bundle import starter
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.sources import open_source
 from groupact.train.starter import WEIGHTS

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ...runtime.errors import GroupactError
-from ...runtime.people.actors import Cast, People, choose_actors, group_cast
-from ...runtime.people.groups import Group
-from ...runtime.settings import InputSettings
+from ...runtime.base.errors import GroupactError
+from ...runtime.bundle.settings import InputSettings
+from ...runtime.frames.group import Group
+from ...runtime.frames.people import People
+from ...runtime.frames.windows import GAP_SECONDS, Window, Windower
+from ...runtime.people.actors import Actors, choose_actors, group_actors
 from ...runtime.sources import open_recording
-from ...runtime.windows import GAP_SECONDS, Window, Windower
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ SIDES = {"l": "r", "r": "l", "left": "right", "right": "left"}
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class KeyFrame:
     """A key frame and the people in it."""
 
     key: int  # the frame's index in the source
@@ -43,20 +44,20 @@ class Clip:
     place: str  # the file and line that labelled it
     # Labelled key frames. Without them, key frames are spread over `span`, in seconds, and their
     # people come from `boxes`, a MOT file, or from a detector.
-    moments: tuple[Moment, ...] | None = None
+    key_frames: tuple[KeyFrame, ...] | None = None
     span: tuple[float, float] = (0, float("inf"))
     boxes: Path | None = None
     group: tuple[float, ...] | None = None  # the corners of the group that the label is for
     actions: dict[int, str] = field(default_factory=dict)  # by the ids in `boxes`
-    nearby: Callable[[], list[Moment]] = list  # frames around the key frame that have boxes too
+    nearby: Callable[[], list[KeyFrame]] = list  # frames around the key frame that have boxes too
 
     def windows_of(
-        self, settings: InputSettings, moments: Sequence[Moment] | None = None
-    ) -> list[tuple[Moment, Window]]:
-        """Some moments, or all of the clip's, each with its window."""
-        moments = moments or self.moments or ()
-        pairs = zip(moments, self.windows([m.key for m in moments], settings), strict=True)
-        return [(moment, replace(window, group=moment.group)) for moment, window in pairs]
+        self, settings: InputSettings, key_frames: Sequence[KeyFrame] | None = None
+    ) -> list[tuple[KeyFrame, Window]]:
+        """Some key frames, or all of the clip's, each with its window."""
+        key_frames = key_frames or self.key_frames or ()
+        pairs = zip(key_frames, self.windows([m.key for m in key_frames], settings), strict=True)
+        return [(key_frame, replace(window, group=key_frame.group)) for key_frame, window in pairs]
 
     def windows(self, keys: Sequence[int], settings: InputSettings) -> list[Window]:
         """The frames that the runtime would take for each key frame, from one pass."""
@@ -76,10 +77,10 @@ class Clip:
         return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
 
 
-def cast_in(moment: Moment, window: Window, settings: InputSettings) -> Cast:
-    if moment.group:
-        return group_cast(moment.people)
-    return choose_actors(moment.people, *window.key.size, settings.actors)
+def actors_in(key_frame: KeyFrame, window: Window, settings: InputSettings) -> Actors:
+    if key_frame.group:
+        return group_actors(key_frame.people)
+    return choose_actors(key_frame.people, *window.key.size, settings.actors)
 
 
 @dataclass(frozen=True)

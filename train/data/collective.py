@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.errors import GroupactError
-from ...runtime.people.actors import People
-from ...runtime.text import parse_number, read_rows
-from .clips import Clip, Dataset, Moment, Problems
+from ...runtime.base.errors import GroupactError
+from ...runtime.base.tables import parse_number, read_rows
+from ...runtime.frames.people import People
+from .clips import Clip, Dataset, KeyFrame, Problems
 from .numbered import corners, frame_positions, is_heading
 
 ACTIONS = ("NA", "crossing", "waiting", "queueing", "walking", "talking")  # classes 1 to 6
@@ -29,8 +29,8 @@ def read_collective(root: Path) -> Dataset:
     for path in annotation_files(root):
         with problems.noting():
             clips += _read_sequence(path, problems)
-    present = tuple(clip for clip in clips if clip.moments and clip.moments[0].key >= 0)
-    missing = tuple(clip for clip in clips if clip.moments and clip.moments[0].key < 0)
+    present = tuple(clip for clip in clips if clip.key_frames and clip.key_frames[0].key >= 0)
+    missing = tuple(clip for clip in clips if clip.key_frames and clip.key_frames[0].key < 0)
     merged = ("crossing", "walking")
     return Dataset(
         root, "Collective Activity", ACTIONS[1:], ACTIONS, present, missing, tuple(problems), merged
@@ -49,18 +49,20 @@ def _read_sequence(path: Path, problems: Problems) -> list[Clip]:
             box = corners([fields[1:5]], place, LAYOUT)[0]
             people[int(numbers[0])].append((box, ACTIONS[int(numbers[5]) - 1], place))
     folder, positions = path.parent, frame_positions(path.parent)
-    moments = {}
+    key_frames = {}
     for number, rows in people.items():
         boxes, actions, _ = zip(*rows, strict=True)
-        moments[number] = Moment(
+        key_frames[number] = KeyFrame(
             positions.get(number, -1), People(np.array(boxes), np.arange(len(rows))), actions
         )
     clips = []
-    for number, moment in sorted(moments.items()):
-        votes = Counter(action for action in moment.actions if action != "NA")
+    for number, key_frame in sorted(key_frames.items()):
+        votes = Counter(action for action in key_frame.actions if action != "NA")
         if number % KEY_EVERY == 1 and votes:
             near = range(number - KEY_EVERY + 1, number + KEY_EVERY)
-            nearby = [moments[n] for n in near if n != number and n in moments and n in positions]
+            nearby = [
+                key_frames[n] for n in near if n != number and n in key_frames and n in positions
+            ]
             clips.append(
                 Clip(
                     folder,
@@ -68,7 +70,7 @@ def _read_sequence(path: Path, problems: Problems) -> list[Clip]:
                     "test" if int(folder.name[3:]) in TEST_SEQUENCES else "train",
                     folder.name,
                     people[number][0][2],
-                    (moment,),
+                    (key_frame,),
                     nearby=nearby.copy,
                 )
             )

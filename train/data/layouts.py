@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...runtime.errors import GroupactError
+from ...runtime.base.errors import GroupactError
 from . import collective, own, volleyball
 from .clips import Dataset
 

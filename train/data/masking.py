@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...runtime.cache import cache_folder, digest, identity, recall, remember
-from ...runtime.errors import GroupactError
-from ...runtime.people.groups import Group, whole_pixels
+from ...runtime.base.cache import cache_folder, digest, identity, recall, remember
+from ...runtime.base.errors import GroupactError
+from ...runtime.bundle.settings import ModelSpec
+from ...runtime.frames.group import Group
+from ...runtime.people.groups import whole_pixels
 from ...runtime.people.masks import Masker, mask_file, masked_group, no_segmenter
-from ...runtime.settings import ModelSpec
 from .clips import Clip
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.errors import GroupactError
+from ...runtime.base.errors import GroupactError
+from ...runtime.base.tables import parse_number
 from ...runtime.sources.images import list_images
-from ...runtime.text import parse_number
 
 
 def frame_positions(folder: Path) -> dict[int, int]:

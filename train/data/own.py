@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...runtime.cache import digest
-from ...runtime.errors import GroupactError
+from ...runtime.base.cache import digest
+from ...runtime.base.errors import GroupactError
+from ...runtime.base.tables import parse_number, read_table
 from ...runtime.people.group_table import BOX_COLUMNS, box_of
 from ...runtime.sources.images import is_picture, list_images
 from ...runtime.sources.video import SUFFIXES as VIDEO_SUFFIXES
-from ...runtime.text import parse_number, read_table
 from .clips import Clip, Dataset, Problems, Split, distinct_labels, label_key
 
 COLUMNS = {

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.errors import GroupactError
-from ...runtime.people.actors import People
-from ...runtime.text import read_rows
-from .clips import Clip, Dataset, Moment, Problems, Split, class_of, distinct_labels, label_key
+from ...runtime.base.errors import GroupactError
+from ...runtime.base.tables import read_rows
+from ...runtime.frames.people import People
+from .clips import Clip, Dataset, KeyFrame, Problems, Split, class_of, distinct_labels, label_key
 from .numbered import corners, frame_positions, is_heading
 from .volleyball_tracks import Tracks
 
@@ -44,18 +44,18 @@ def read_volleyball(root: Path) -> Dataset:
     for path in files:
         with problems.noting():
             clips += _read_annotations(path, tracks, problems)
-    moments = [(clip, moment) for clip in clips for moment in clip.moments or ()]
+    key_frames = [(clip, key_frame) for clip in clips for key_frame in clip.key_frames or ()]
     activities = distinct_labels(clip.activity for clip in clips)
-    actions = distinct_labels(action for _, moment in moments for action in moment.actions)
+    actions = distinct_labels(action for _, key_frame in key_frames for action in key_frame.actions)
     if {*map(label_key, activities)} & {*map(label_key, ACTIVITIES)}:
         activities, actions = ACTIVITIES, ACTIONS
-        for clip, moment in moments:
+        for clip, key_frame in key_frames:
             with problems.noting():
                 class_of(clip.activity, activities, clip.place)
-                for action in set(filter(None, moment.actions)) - set(actions):
+                for action in set(filter(None, key_frame.actions)) - set(actions):
                     class_of(action, actions, clip.place)
-    present = tuple(clip for clip, moment in moments if moment.key >= 0)
-    missing = tuple(clip for clip, moment in moments if moment.key < 0)
+    present = tuple(clip for clip, key_frame in key_frames if key_frame.key >= 0)
+    missing = tuple(clip for clip, key_frame in key_frames if key_frame.key < 0)
     return Dataset(root, "Volleyball", activities, actions, present, missing, tuple(problems))
 
 
@@ -76,11 +76,13 @@ def _read_annotations(path: Path, tracks: Tracks, problems: Problems) -> list[Cl
                 raise GroupactError(f"{place}: {fields[0]} is labelled twice. Remove one line.")
             boxes = corners([person[:4] for person in people], place, LAYOUT)
             folder = path.parent / key
-            moment = Moment(
+            key_frame = KeyFrame(
                 frame_positions(folder).get(int(key), -1),
                 People(boxes, np.arange(len(boxes))),
                 tuple(person[4] for person in people),
             )
-            nearby = partial(tracks.around, folder, moment)
-            clips[key] = Clip(folder, fields[1], split, str(video), place, (moment,), nearby=nearby)
+            nearby = partial(tracks.around, folder, key_frame)
+            clips[key] = Clip(
+                folder, fields[1], split, str(video), place, (key_frame,), nearby=nearby
+            )
     return list(clips.values())

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import GroupactError
-from ...runtime.people.actors import People
+from ...runtime.base.errors import GroupactError
+from ...runtime.base.tables import parse_number, read_rows
+from ...runtime.frames.people import People
 from ...runtime.sources import open_recording
-from ...runtime.text import parse_number, read_rows
-from .clips import Moment
+from .clips import KeyFrame
 from .numbered import frame_positions, is_heading
 
 TEXT, PICKLE = "volleyball_tracking_annotation", "tracks_normalized.pkl"
@@ -42,18 +42,18 @@ class Tracks:
     def __init__(self, videos: Path) -> None:
         self._places = (videos, videos.parent)
 
-    def around(self, folder: Path, labelled: Moment) -> list[Moment]:
+    def around(self, folder: Path, labelled: KeyFrame) -> list[KeyFrame]:
         video, key = folder.parent.name, folder.name
         text = self._find(f"{TEXT}/{video}/{key}/{key}.txt")
         by_number = _read_text(text) if text else self._from_pickle(folder, labelled)
         positions = frame_positions(folder)
         return [
-            Moment(positions[number], People(boxes, np.arange(len(boxes))), actions)
+            KeyFrame(positions[number], People(boxes, np.arange(len(boxes))), actions)
             for number, (boxes, actions) in by_number.items()
             if number in positions and number != int(key)
         ]
 
-    def _from_pickle(self, folder: Path, labelled: Moment) -> dict[int, tuple[np.ndarray, tuple]]:
+    def _from_pickle(self, folder: Path, labelled: KeyFrame) -> dict[int, tuple[np.ndarray, tuple]]:
         tracks = self._pickled.get((int(folder.parent.name), int(folder.name)), {})
         size = np.tile(next(open_recording(folder).frames()).size, 2) if tracks else 1
         return {

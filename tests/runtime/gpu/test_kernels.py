@@ -6,15 +6,15 @@ import torch
 from groupact.models.head import Head
 from groupact.models.inference import inference_head
 from groupact.models.part_graph import PartGraph
+from groupact.runtime.bundle.settings import HeadSettings
 from groupact.runtime.flow import FlowSettings, flow_planes
+from groupact.runtime.frames.frame import Frame
+from groupact.runtime.frames.resize import resize
 from groupact.runtime.gpu.compiler import compile_kernels
 from groupact.runtime.gpu.flow import DeviceFlow
 from groupact.runtime.gpu.head import FusedHead
 from groupact.runtime.gpu.pictures import Uploader
 from groupact.runtime.people.actors import Slots
-from groupact.runtime.resize import resize
-from groupact.runtime.settings import HeadSettings
-from groupact.runtime.sources import Frame
 from groupact.runtime.sources.video import timed_frames
 from host_device import HostDevice
 from plain_flow import PLAIN_KERNELS, PlainFlow

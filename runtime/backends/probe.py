@@ -1,0 +1,147 @@
+"""The bundle's known input and outputs, against which a backend is checked before it is used.
+
+The stored input is a small tile, repeated to fill the picture.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..base.errors import GroupactError
+from ..bundle.manifest import REMEDY
+from ..bundle.reader import Bundle
+from ..bundle.settings import BranchName, InputSettings, ModelSpec
+from ..frames.frame import Frame
+from ..frames.windows import Window
+from ..people.actors import Slots
+from ..people.detector import Detector
+from ..people.masks import Masker
+from .inputs import HostInputs
+from .protocol import Backend, BranchOutput
+
+if TYPE_CHECKING:
+    from .device.backend import DeviceBackend
+
+FLOW_TOLERANCE = 0.02  # pixels, on average
+# Relative error. Rounding differs between devices, and each INT8 layer rounds afresh.
+TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2, "int8": 0.2}
+SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error look large
+
+
+def probe_frames(
+    probe: dict[str, np.ndarray], settings: InputSettings, branch: BranchName
+) -> np.ndarray:
+    frames = _tiled(probe["field" if branch == "flow" else "picture"], settings.shape(branch))
+    if branch == "group":
+        frames[:, 3] = 255 * (frames[:, 3] > 127)
+    return frames
+
+
+def _tiled(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    axes = zip(shape, tile.shape, strict=True)
+    return tile[np.ix_(*(np.arange(size) % period for size, period in axes))]
+
+
+def probe_slots(probe: dict[str, np.ndarray]) -> Slots:
+    return Slots(probe["boxes"], probe["mask"])
+
+
+def summarise(branch: BranchName, output: BranchOutput, slots: Slots) -> dict[str, np.ndarray]:
+    """What is stored and compared: each channel's mean, and the logits of those present."""
+    means = [one.mean(axis=(0, 2, 3), dtype=np.float64) for one in output.maps]
+    summary = {"maps": np.concatenate(means), "activity": output.logits.activity}
+    if output.logits.actions is not None:
+        summary["actions"] = output.logits.actions[slots.mask > 0]
+    return {f"{branch}.{name}": values.astype(np.float32) for name, values in summary.items()}
+
+
+def run_probe(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
+    probe = bundle.probe()
+    slots = probe_slots(probe)
+    summary: dict[str, np.ndarray] = {}
+    for branch in bundle.spec.branches:
+        frames = probe_frames(probe, bundle.spec.input, branch)
+        summary |= summarise(branch, backend.run(branch, frames, slots), slots)
+    return summary
+
+
+def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
+    """The norm of the difference over the norm expected; infinite for NaN or another shape."""
+    if found.shape != expected.shape or not np.isfinite(found).all():
+        return np.inf
+    difference = np.linalg.norm(found.astype(np.float64) - expected)
+    return float(difference / max(float(np.linalg.norm(expected)), SMALLEST_NORM))
+
+
+def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
+    """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
+    spec, probe = bundle.spec, bundle.probe()
+    if spec.groups:  # its input is made on the host
+        return
+    pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
+    frames = [Frame(i, i, picture[: len(picture) * 3 // 4]) for i, picture in enumerate(pictures)]
+    window = Window((frames[0], *frames[-1:] * (spec.input.window - 1)), frames[-1])
+    stream, device = backend.open_scorer(), backend.device
+    with device.active():
+        found = {name: device.read(one[0], backend.queue) for name, _, one in stream.steps(window)}
+    for name, expected in HostInputs(spec.input, spec.branches).steps(window).items():
+        error = np.abs(found[name].astype(np.float32) - expected.values[0]).mean()
+        if not error <= (FLOW_TOLERANCE if name == "flow" else 0.5):
+            raise GroupactError(
+                f"The kernels on {backend.hardware} get the {name} input wrong by {error:.3f}. "
+                "Use --backend cpu, and report this with the output of `groupact doctor`."
+            )
+
+
+def check_probe(backend: Backend, bundle: Bundle) -> None:
+    found = run_probe(backend, bundle)
+    spec, first = bundle.spec, next(iter(bundle.spec.branches))
+    classes = [
+        found.get(f"{first}.{name}", np.empty(0)).shape[-1] for name in ("activity", "actions")
+    ]
+    if classes != [len(spec.activities), len(spec.actions)]:
+        raise GroupactError(
+            f"{bundle.folder}: its list of labels does not fit its graphs. {REMEDY}"
+        )
+    check_answers(found, backend, bundle)
+
+
+def detector_answers(
+    detector: Detector, probe: dict[str, np.ndarray], spec: ModelSpec
+) -> dict[str, np.ndarray]:
+    """Means over the candidates, since a detector may list them in any order."""
+    assert spec.detector
+    found = detector.detect(_probe_picture(probe, spec.detector.height, spec.detector.width))
+    return {"detector": np.append(found.boxes.mean(axis=0), found.scores.mean())}
+
+
+def segmenter_answers(
+    segmenter: Masker, probe: dict[str, np.ndarray], spec: ModelSpec
+) -> dict[str, np.ndarray]:
+    """Each row's mean, from 1 to 2 so that an empty mask has a norm."""
+    assert spec.segmenter
+    frame = _probe_picture(probe, spec.segmenter.height, spec.segmenter.width)
+    return {"segmenter": 1 + segmenter(frame, np.array([0, 0, *frame.size])).mean(axis=1) / 255}
+
+
+def _probe_picture(probe: dict[str, np.ndarray], height: int, width: int) -> Frame:
+    return Frame(0, 0, _tiled(probe["picture"][0], (3, height, width)).transpose(1, 2, 0))
+
+
+def run_auxiliary_probes(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
+    spec, probe = bundle.spec, bundle.probe()
+    answers = detector_answers(backend.open_detector(), probe, spec) if spec.detector else {}
+    return answers | (
+        segmenter_answers(backend.open_segmenter(), probe, spec) if spec.segmenter else {}
+    )
+
+
+def check_answers(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:
+    expected = bundle.tensors(bundle.variant(backend.form).expected)
+    for name, values in found.items():
+        error = relative_error(values, expected.get(name, np.empty(0)))
+        if error > TOLERANCE[backend.precision]:
+            raise GroupactError(
+                f"{bundle.folder}: {backend.name} in {backend.precision} gets {name} of the probe "
+                f"wrong by {error:.1%}. Try another backend or precision, or export it again."
+            )

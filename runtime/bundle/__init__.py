@@ -1,0 +1,1 @@
+"""A model on disk: its settings, its manifest and its graphs."""

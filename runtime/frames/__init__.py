@@ -1,0 +1,1 @@
+"""What passes along the pipeline: frames, windows, people and crops."""

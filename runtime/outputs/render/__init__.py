@@ -1,0 +1,1 @@
+"""Decisions drawn on pictures and video."""

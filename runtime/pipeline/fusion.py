@@ -1,0 +1,20 @@
+"""Late fusion: the weighted mean of the branches' probabilities."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..bundle.settings import BranchName
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def fuse(
+    logits: Mapping[BranchName, np.ndarray], weights: Mapping[BranchName, float]
+) -> np.ndarray:
+    """Classes are on the last axis."""
+    stacked = np.stack([probabilities(values) for values in logits.values()])
+    return np.average(stacked, axis=0, weights=[weights[branch] for branch in logits])

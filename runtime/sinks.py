@@ -1,0 +1,51 @@
+"""The outputs that a run asks for. Those that need another library load it only when asked."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from .bundle.settings import ModelSpec
+from .outputs.records import DecisionFile, EventFile
+from .pipeline.events import Event
+from .pipeline.sink import Sink
+from .sources import Source
+
+
+class EventCallback(Sink):
+    def __init__(self, callback: Callable[[Event], object]) -> None:
+        self._callback = callback
+
+    def event(self, event: Event) -> None:
+        self._callback(event)
+
+
+def open_sinks(
+    stack: ExitStack,
+    sources: Sequence[Source],
+    spec: ModelSpec,
+    output: str | Path | None,
+    events: str | Path | None,
+    mqtt: str | None,
+    serve: str | int | None,
+    on_event: Callable[[Event], object] | None,
+) -> list[Sink]:
+    # What a camera saw cannot be computed again, so a restart must not erase it.
+    append = any(source.is_live for source in sources)
+    sinks: list[Sink] = [
+        stack.enter_context(kind(Path(path), append=append))
+        for kind, path in ((DecisionFile, output), (EventFile, events))
+        if path
+    ]
+    if on_event:
+        sinks.append(EventCallback(on_event))
+    if mqtt:
+        from .outputs.mqtt import MqttPublisher
+
+        sinks.append(stack.enter_context(MqttPublisher(mqtt)))
+    if serve is not None:
+        from .watch.web.monitor import Monitor
+        from .watch.web.server import serving
+
+        sinks.append(monitor := Monitor([source.name for source in sources], spec.activities))
+        stack.enter_context(serving(monitor, str(serve)))
+    return sinks
