@@ -21,11 +21,13 @@ class Frame:
     decoded: VideoFrame | None = None  # the decoder's own picture, for a GPU to convert
     arrived: float | None = None  # on the monotonic clock; only a live frame has it
     path: Path | None = None  # of a picture that is a file of its own
+    is_as_decoded: bool = False  # `decoded` needs no turning, mirroring or tone mapping
+    pixel_aspect: float = 1.0  # a pixel's width over its height; only drawing heeds it
 
     @property
     def size(self) -> tuple[int, int]:
         """The upright width and height."""
-        if self.decoded is not None and not self.decoded.rotation:
+        if self.decoded is not None and self.is_as_decoded:
             return self.decoded.width, self.decoded.height
         return self.pixels.shape[1], self.pixels.shape[0]
 

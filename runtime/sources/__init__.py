@@ -9,6 +9,7 @@ from pathlib import Path
 from ..base.errors import GroupactError
 from ..base.redact import redact
 from ..frames.frame import Frame
+from .folders import expand_folder
 from .gstreamer import GStreamerPipeline
 from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder, list_images
 from .live import NetworkStream, UsbCamera
@@ -19,6 +20,7 @@ from .video import VideoFile
 __all__ = [
     "DEFAULT_FRAME_RATE",
     "Source",
+    "expand_folder",
     "open_recording",
     "open_source",
     "open_sources",

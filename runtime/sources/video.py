@@ -67,7 +67,13 @@ def timed_frames(pictures: Iterator[av.VideoFrame], rate: float) -> Iterator[Fra
         else:
             time += 1 / rate
             offset = None if stamp is None else time - stamp
-        yield Frame(index, time, partial(upright_rgb, picture), decoded=picture)
+        yield Frame(
+            index,
+            time,
+            partial(upright_rgb, picture),
+            decoded=picture,
+            is_as_decoded=not picture.rotation,
+        )
 
 
 class VideoFile(Recording):
@@ -98,7 +104,13 @@ class VideoFile(Recording):
             container.seek(stamps[max(bisect_left(times, time) - 1, 0)], stream=stream)
             for picture in decode_whole(container, self.name):
                 index = min(bisect_left(stamps, picture.pts or 0), len(stamps) - 1)
-                yield Frame(index, times[index], partial(upright_rgb, picture), decoded=picture)
+                yield Frame(
+                    index,
+                    times[index],
+                    partial(upright_rgb, picture),
+                    decoded=picture,
+                    is_as_decoded=not picture.rotation,
+                )
 
     def _index(self) -> tuple[list[float], list[int]]:
         status = self._path.stat()

@@ -1,0 +1,73 @@
+"""Opening a container, and choosing the stream that a player would show."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+# Only a shortcut: a file with any other name is put to FFmpeg.
+VIDEO_SUFFIXES = {
+    ".3gp", ".avi", ".flv", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts",
+    ".webm", ".wmv",
+}  # fmt: skip
+TEXT_SUFFIXES = {".csv", ".json", ".jsonl", ".txt"}
+TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play text as a terminal animation
+PLAYLISTS = {"hls", "dash", "concat"}
+ANNOTATED = "Annotated by groupact"  # the comment in a render, so that no folder's run takes it up
+NO_VIDEO = "no video"
+TILED = "a HEIC photo in tiles, which is not read; export it as JPEG"
+_STILL = Disposition.attached_pic | Disposition.timed_thumbnails
+
+
+def open_file(path: Path, **options: str) -> InputContainer:
+    # An absolute path, so that FFmpeg never takes a colon in the name for a protocol.
+    return av.open(
+        str(path.absolute()),
+        container_options={"pattern_type": "none", **options},
+        metadata_errors="ignore",
+    )
+
+
+def video_streams(container: InputContainer) -> list[av.VideoStream]:
+    """Best first: the default one, and then the largest. Cover art is none."""
+    if container.format.name in TEXT_ART:
+        return []
+    streams = [s for s in container.streams.video if s.codec_context and not s.disposition & _STILL]
+    return sorted(
+        streams, key=lambda s: (not s.disposition & Disposition.default, -s.width * s.height)
+    )
+
+
+def moving_stream(container: InputContainer) -> av.VideoStream | None:
+    """The best stream that has more than one picture. This reads on in the container."""
+    streams, counts = video_streams(container), Counter[int]()
+    for packet in islice(container.demux(streams), 200) if streams else ():
+        counts[packet.stream.index] += packet.size > 0
+        if counts[streams[0].index] > 1:
+            break
+    return next((stream for stream in streams if counts[stream.index] > 1), None)
+
+
+def is_tiled_photo(container: InputContainer) -> bool:
+    brands = container.metadata.get("compatible_brands", "")
+    return "mif1" in brands and len(container.streams.video) > 1
+
+
+def why_no_video(path: Path) -> str:
+    """Empty if FFmpeg finds a video in the file."""
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        return NO_VIDEO
+    try:
+        with open_file(path) as container:
+            if container.format.name in PLAYLISTS:
+                return "a playlist"
+            if is_tiled_photo(container):
+                return TILED
+            return "" if moving_stream(container) else NO_VIDEO
+    except OSError as error:
+        return str(error.strerror)
+    except av.FFmpegError:
+        return NO_VIDEO
