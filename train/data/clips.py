@@ -10,8 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from ...runtime.base.errors import GroupactError
 from ...runtime.bundle.settings import InputSettings
+from ...runtime.frames.frame import Frame
 from ...runtime.frames.group import Group
 from ...runtime.frames.people import People
 from ...runtime.frames.windows import GAP_SECONDS, Window, Windower
@@ -29,7 +32,7 @@ SIDES = {"l": "r", "r": "l", "left": "right", "right": "left"}
 class KeyFrame:
     """A key frame and the people in it."""
 
-    key: int  # the frame's index in the source
+    key: int  # the frame's index in the source, or -1 if the frames are not there
     people: People
     actions: tuple[str | None, ...] = ()  # one for each person, or none
     group: Group | None = None  # for a still-image model
@@ -50,12 +53,16 @@ class Clip:
     group: tuple[float, ...] | None = None  # the corners of the group that the label is for
     actions: dict[int, str] = field(default_factory=dict)  # by the ids in `boxes`
     nearby: Callable[[], list[KeyFrame]] = list  # frames around the key frame that have boxes too
+    size: tuple[int, int] | None = None  # of the picture, where the layout tells it without frames
 
     def windows_of(
         self, settings: InputSettings, key_frames: Sequence[KeyFrame] | None = None
     ) -> list[tuple[KeyFrame, Window]]:
         """Some key frames, or all of the clip's, each with its window."""
         key_frames = key_frames or self.key_frames or ()
+        if self.size and any(key_frame.key < 0 for key_frame in key_frames):  # labels alone
+            blank = Frame(0, 0, np.broadcast_to(np.uint8(0), (*self.size[::-1], 3)))
+            return [(one, Window((blank,) * settings.window, blank)) for one in key_frames]
         pairs = zip(key_frames, self.windows([m.key for m in key_frames], settings), strict=True)
         return [(key_frame, replace(window, group=key_frame.group)) for key_frame, window in pairs]
 
@@ -93,16 +100,24 @@ class Dataset:
     missing: tuple[Clip, ...] = ()  # labelled, but their frames are not there
     problems: tuple[str, ...] = ()
     merged: tuple[str, ...] = ()  # activities that count as one class in MPCA
+    left_out: tuple[str, ...] = ()  # each file that is no clip, with the reason
+    split_by: Literal["labels", "source", "scene", "clip"] = "labels"  # what decided the splits
 
     def split(self, *splits: str) -> list[Clip]:
         return [clip for clip in self.clips if clip.split in splits]
 
-    def checked(self) -> "Dataset":
-        """Refuse faulty labels and report missing frames, before any work is done."""
+    def checked(self, frames: bool = True) -> "Dataset":
+        """Refuse faulty labels and report missing frames, before any work is done.
+
+        A model that needs no `frames` gets the clips that lack them, too.
+        """
         if self.problems:
             more = len(self.problems) - 1
             others = f" `groupact inspect` lists {more} more." if more else ""
             raise GroupactError(self.problems[0] + others)
+        if not frames and (sized := [clip for clip in self.missing if clip.size]):
+            rest = tuple(clip for clip in self.missing if not clip.size)
+            return replace(self, clips=(*self.clips, *sized), missing=rest).checked()
         if not self.clips:
             raise GroupactError(
                 f"{self.missing[0].source}: lacks its frames, as every clip does. Unpack them."
