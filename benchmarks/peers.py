@@ -18,8 +18,8 @@ import typer
 from groupact.cli.tables import print_table
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import Recognizer
+from groupact.runtime.backends.host.inputs import HostInputs
 from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
-from groupact.runtime.backends.inputs import HostInputs
 from groupact.runtime.backends.probe import probe_slots
 from groupact.runtime.backends.protocol import Backend
 from groupact.runtime.base.errors import require
@@ -58,7 +58,7 @@ def step_ms(backend: Backend, bundle: Bundle, video: Path, hop: int, repeats: in
         Windower(bundle.spec.input, hop, 1).cut(open_source(video).frames()), 1 + repeats
     ):
         prepared, started = stream.prepare(window), time.perf_counter()
-        stream.score(prepared, slots)
+        stream.score(prepared, [slots])
         times.append(1000 * (time.perf_counter() - started))
     return statistics.median(times[1:])  # the first warms the state up
 

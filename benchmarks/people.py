@@ -18,7 +18,7 @@ from trackers import ByteTrackTracker
 from groupact.cli.tables import percent, print_table
 from groupact.runtime import Recognizer
 from groupact.runtime.frames.people import NOBODY, People
-from groupact.runtime.people.detector import Detections, find_people, overlaps
+from groupact.runtime.people.detector import Detections, overlaps
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.people.tracker import Tracker
 from groupact.runtime.sources import open_source
@@ -68,7 +68,7 @@ def public_detections(path: Path, frames: int) -> Iterator[Detections]:
 
 def main(bundle: Path, folder: Path) -> None:
     recognizer = Recognizer(bundle)
-    settings, detector = recognizer.spec.detector, recognizer.backend.open_detector()
+    settings, detector = recognizer.spec.detector, recognizer.auxiliaries["detector"]
     assert settings
     recalls, rows = [], []
     for sequence in sorted(path.parent for path in folder.glob("*/gt.txt")):
@@ -82,7 +82,7 @@ def main(bundle: Path, folder: Path) -> None:
         recalls.append(
             (sequence.name, f"{found}/{true}", percent(found / true), percent(found / shown))
         )
-        own = [find_people(detector, frame, settings) for frame in source.frames()]
+        own = [detector.detect(frame) for frame in source.frames()]
         public = list(public_detections(sequence / "det.txt", len(own)))
         for name, detections in (("bundle's", own), ("det.txt", public)):
             for stride in (1, round(source.frame_rate / settings.rate)):

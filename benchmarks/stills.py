@@ -14,7 +14,7 @@ from groupact.cli.tables import print_table
 from groupact.export.scoring import finder_for
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import Recognizer
-from groupact.runtime.backends.inputs import HostInputs
+from groupact.runtime.backends.host.inputs import HostInputs
 from groupact.train.checkpoint import untrained_model
 from groupact.train.evaluate import Eager
 from groupact.train.recipe import load_recipe

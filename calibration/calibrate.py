@@ -10,10 +10,11 @@ import onnx
 
 from ..export.bundle_writer import draft_bundle
 from ..export.half import LARGEST_HALF, to_half
+from ..runtime.backends.auxiliaries import run_auxiliary_probes
 from ..runtime.backends.host.backend import HostBackend
 from ..runtime.backends.host.onnxruntime import onnxruntime_cpu
 from ..runtime.backends.host.sessions import CpuSession
-from ..runtime.backends.probe import run_auxiliary_probes, run_probe
+from ..runtime.backends.probe import run_probe
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.progress import track
 from ..runtime.bundle.manifest import Form, Variant, Verdict

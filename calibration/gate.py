@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.auxiliaries import AUXILIARIES, open_auxiliary
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.backends.protocol import Backend
 from ..runtime.base.progress import track
 from ..runtime.bundle.manifest import Verdict
 from ..runtime.bundle.settings import BranchName, ModelSpec
-from ..runtime.people.detector import find_people, overlaps
 from ..runtime.pipeline.fusion import fuse
 from ..train.data.clips import KeyFrame
 from .footage import Example, Footage
@@ -23,7 +23,6 @@ from .footage import Example, Footage
 LEAST_WINDOWS = 100  # with fewer, no disagreement at all would still allow over 3%
 LEAST_OF_OTHER_ACTIVITIES = 5
 AUXILIARY_PICTURES = 50
-SAME_PERSON = 0.7  # IoU
 AUXILIARY_AGREEMENT = 0.95
 
 
@@ -111,36 +110,12 @@ class Gate:
         return not self._fault(agreement, drift)
 
     def auxiliary_agrees(self, name: str, candidate: Backend) -> bool:
-        agreements = {"detector": self._people_matched, "segmenter": self._masks_shared}[name](
-            candidate
-        )
-        return bool(agreements) and float(np.mean(agreements)) >= AUXILIARY_AGREEMENT
-
-    def _people_matched(self, candidate: Backend) -> list[float]:
-        """For each person that either detector is sure of, whether the other finds them."""
-        settings = self.spec.detector
-        detectors = self.reference.open_detector(), candidate.open_detector()
-        assert settings
-        matched: list[float] = []
+        row, agreements = AUXILIARIES[name], []
+        networks = open_auxiliary(self.reference, name), open_auxiliary(candidate, name)
         for example in self._pictures():
-            found = [find_people(one, example.window.key, settings) for one in detectors]
-            for one, other in (found, found[::-1]):
-                sure = one.boxes[one.scores >= settings.start_score]
-                matched += (
-                    overlaps(sure, other.boxes).max(axis=1, initial=0) >= SAME_PERSON
-                ).tolist()
-        return matched
-
-    def _masks_shared(self, candidate: Backend) -> list[float]:
-        """For each group, the IoU of the two masks."""
-        segmenters, shares = (self.reference.open_segmenter(), candidate.open_segmenter()), []
-        for window, *_ in self._pictures():
-            assert window.group
-            first, second = (one(window.key, window.group.box) > 127 for one in segmenters)
-            shares += (
-                [(first & second).sum() / either] if (either := (first | second).sum()) else []
-            )
-        return shares
+            first, second = (row.apply(one, example.window) for one in networks)
+            agreements += row.agreement(first, second, getattr(self.spec, name))
+        return bool(agreements) and float(np.mean(agreements)) >= AUXILIARY_AGREEMENT
 
     def _pictures(self) -> Iterator[Example]:
         return islice(self.footage, 0, None, len(self.footage) // AUXILIARY_PICTURES + 1)

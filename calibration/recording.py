@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
+from ..runtime.backends.auxiliaries import AUXILIARIES, open_auxiliary
 from ..runtime.backends.host.backend import HostBackend
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.backends.probe import probe_slots
 from ..runtime.base.progress import track
 from ..runtime.bundle.reader import Bundle
@@ -48,9 +49,7 @@ def record(
     for window, slots, *_ in track(footage, "Measuring ranges", len(footage)):
         for branch, frames in inputs.prepare(window).items():
             backend.run(branch, frames, slots if slots.mask.any() else anybody)
-        if spec.detector:
-            backend.open_detector().detect(window.key)
-        if spec.segmenter and window.group:
-            backend.open_segmenter()(window.key, window.group.box)
+        for name in spec.auxiliaries:
+            AUXILIARIES[name].apply(open_auxiliary(backend, name), window)
         seen += 1
     return Recording(seen, recorders, {name: list(kept.values()) for name, kept in feeds.items()})

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -57,8 +57,12 @@ def run(
         str | None, Option(metavar="[HOST:]PORT", help="Where to serve. [default: 127.0.0.1:8080]")
     ] = None,
     region: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar='"X,Y X,Y ..."', help="The region of play: two corners or a polygon."),
+    ] = None,
+    zone: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=POLYGON", help="An area with its own decisions. Repeat it for more."),
     ] = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
@@ -67,37 +71,40 @@ def run(
 ) -> None:
     """Recognise the group's activity, and write one JSON object for each decision."""
     from ..runtime import Recognizer, run_archive
+    from ..runtime.people.region import parse_zones
     from ..runtime.sources import open_sources
 
+    if region and len(region) > 1:
+        raise GroupactError("--region is given twice. For several areas, use --zone NAME=POLYGON.")
+    options: dict[str, Any] = {"backend": backend, "precision": precision, "hop": hop}
+    options |= {"region": region[0] if region else None, "zones": parse_zones(zone or ())}
     if output_dir or ray:
         if not output_dir or any((output, render, events, mqtt, serve, listen)):
             raise GroupactError("An archive is written to --output-dir, and to no other output.")
         done, skipped, failures = run_archive(
-            sources, output_dir, bundle, boxes=boxes, ray=ray, backend=backend, precision=precision,
-            hop=hop, region=region, frame_rate=fps,
-        )  # fmt: skip
+            sources, output_dir, bundle, boxes=boxes, ray=ray, frame_rate=fps, **options
+        )
         log.info("%d recordings done, and %d were finished already.", done, skipped)
         if failures:
             raise GroupactError(f"{len(failures)} failed. The first: {failures[0]}")
         return
-    # Opened here too, so that a typo shows before a model is loaded, or even downloaded.
-    is_live = all(source.is_live for source in open_sources(sources, fps))
-    recognizer = Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)
+    # Opened first, so that a typo shows before a model is loaded, or even downloaded.
+    opened = open_sources(sources, fps)
+    recognizer = Recognizer(bundle, **options)
     chosen = recognizer.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
     decisions = recognizer.run(
-        *sources,
+        *opened,
         boxes=boxes,
         output=output,
         events=events,
         render=render,
         mqtt=mqtt,
         serve=listen or (DEFAULT_PORT if serve else None),
-        frame_rate=fps,
         progress=True,
     )
     started, count, skipped = time.perf_counter(), 0, 0
-    with _ending_on_signal(recognizer.stop, is_live):
+    with _ending_on_signal(recognizer.stop, all(source.is_live for source in opened)):
         for decision in decisions:
             count, skipped = count + 1, skipped + decision.skipped
             if output is None:

@@ -12,14 +12,13 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from ..runtime.backends.host.detector import CpuDetector
 from ..runtime.backends.host.sessions import CpuSession
 from ..runtime.backends.probe import relative_error
 from ..runtime.base.cache import cache_folder, digest, identity, recall, remember
 from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.settings import DetectorSettings
-from ..runtime.frames.frame import Frame
 from ..runtime.frames.resize import resize
+from ..runtime.people.detector import Detector
 from ..train.data.key_frames import Detecting
 from .graphs import declared_shape, read_graph, to_graph
 
@@ -86,8 +85,8 @@ def detecting(settings: DetectorSettings | None) -> Detecting | None:
     return Detecting(settings, version, lambda: cpu_detector(*detector_graph(settings)))
 
 
-def cpu_detector(graph: bytes, settings: DetectorSettings) -> CpuDetector:
-    return CpuDetector(CpuSession(graph), settings)
+def cpu_detector(graph: bytes, settings: DetectorSettings) -> Detector:
+    return Detector(CpuSession(graph), settings)
 
 
 def _own_graph(path: Path) -> onnx.ModelProto:
@@ -139,7 +138,7 @@ def _from_transformers(settings: DetectorSettings) -> bytes:
     graph = _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
     with torch.no_grad():
         expected = [np.sort(values[0].numpy(), axis=0) for values in detector(picture)]
-    detections = cpu_detector(graph, settings).detect(Frame(0, 0, noise))
+    detections = cpu_detector(graph, settings).candidates(noise)
     found = [np.sort(values, axis=0) for values in detections]
     if max(map(relative_error, found, expected)) > TOLERANCE:
         raise GroupactError(

@@ -8,20 +8,19 @@ import numpy as np
 import onnx
 import torch
 
+from groupact.export.auxiliaries import auxiliary_graphs
 from groupact.export.bundle_writer import draft_bundle
-from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
 from groupact.export.parity import check_parity, make_probe
-from groupact.export.segmenter import cpu_segmenter, segmenter_graph
 from groupact.models.branch import Branch
 from groupact.models.inference import inference_head, inference_stages
+from groupact.runtime.backends.auxiliaries import auxiliary_answer
 from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
+from groupact.runtime.backends.host.sessions import CpuSession
 from groupact.runtime.backends.probe import (
-    detector_answers,
     probe_frames,
     probe_slots,
-    segmenter_answers,
     summarise,
 )
 from groupact.runtime.backends.protocol import BranchOutput
@@ -37,13 +36,7 @@ from groupact.train.evaluate import Eager
 
 def export_bundle(model: Model, destination: Path) -> Bundle:
     """Write the FP32 and FP16 graphs. The bundle appears only if the first equal PyTorch."""
-    spec, detector, segmenter = model.spec, None, None
-    if spec.detector:
-        detector, settings = detector_graph(spec.detector)
-        spec = spec.model_copy(update={"detector": settings})
-    if spec.segmenter:
-        segmenter, chosen = segmenter_graph(spec.segmenter)
-        spec = spec.model_copy(update={"segmenter": chosen})
+    auxiliaries, spec = auxiliary_graphs(model.spec)
     probe = make_probe(spec.input)
     slots = probe_slots(probe)
     graphs: dict[Form, dict[str, str]] = {"fp32": {}, "fp16": {}}
@@ -70,12 +63,9 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             for network, (_, graph) in zip(stage_networks(name, len(chain)), chain, strict=True):
                 add(network, graph)
             add(f"{name}.head", _head_graph(deployed, slots, references[name]))
-        if detector and spec.detector:
-            add("detector", onnx.load_from_string(detector))
-            expected |= detector_answers(cpu_detector(detector, spec.detector), probe, spec)
-        if segmenter and spec.segmenter:
-            add("segmenter", onnx.load_from_string(segmenter))
-            expected |= segmenter_answers(cpu_segmenter(segmenter, spec.segmenter), probe, spec)
+        for network, content in auxiliaries.items():
+            add(network, onnx.load_from_string(content))
+            expected |= auxiliary_answer(network, CpuSession(content), spec, probe)
         answers = draft.add_tensors("expected", expected)
         bundle = draft.describe(
             model=spec,

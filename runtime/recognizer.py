@@ -1,50 +1,48 @@
 """The Python interface to a bundle."""
 
-import logging
 import math
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import TypeGuard
+from typing import cast
 from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .backends.auxiliaries import AuxiliaryNetworks
-from .backends.selection import open_backend
 from .base.errors import GroupactError
 from .base.files import refuse_overlap
 from .base.limits import check_picture
 from .base.progress import track
-from .base.threads import ThreadGroup
-from .bundle.reader import Bundle
 from .bundle.starter import starter_bundle
 from .frames.frame import Frame
-from .frames.windows import default_hop
-from .people.follower import FindsPeople
+from .frames.notices import Notice, SceneEnd, SceneStart
 from .people.given import as_people, with_boxes, with_groups
 from .people.group_table import names_pictures, read_groups
-from .people.region import Region
-from .people.subjects import SubjectFinder
-from .pipeline.decision import Answer, Decision
+from .people.region import Region, zone_regions
+from .people.subjects import takes_photos
+from .pipeline.decision import Decision
 from .pipeline.events import Event
+from .pipeline.model import LoadedModel
 from .pipeline.pipeline import Pipeline
 from .pipeline.runner import Runner
-from .sinks import open_sinks
+from .pipeline.sink import Sink
+from .sinks import open_render, open_sinks
 from .sources import DEFAULT_FRAME_RATE, Source, open_sources
 from .sources.images import ImageFolder
 from .sources.video import SUFFIXES as VIDEO_SUFFIXES
 
-log = logging.getLogger(__name__)
 
-
-class Recognizer:
+class Recognizer(LoadedModel):
     """Loads a bundle once; then `run` takes sources, and `push` frames that you decode yourself.
 
     With no bundle, it is the starter model, which tells calm from a fight.
     `hop` is the distance between key frames, in frames at the bundle's rate. `region` is the
     region of play: two corners or a polygon, in pixels or in fractions of the picture.
+    `zones` names such areas, and each gets its own decisions and events.
     """
 
     def __init__(
@@ -55,29 +53,18 @@ class Recognizer:
         precision: str = "auto",
         hop: int | None = None,
         region: str | ArrayLike | None = None,
+        zones: Mapping[str, str | ArrayLike] | None = None,
     ) -> None:
-        if hop is not None and hop < 1:
-            raise GroupactError(f"The hop must be at least 1 frame, not {hop}.")
         self._region = None if region is None else Region(region)
-        self.bundle = Bundle(starter_bundle() if bundle is None else bundle)
-        self.spec = self.bundle.spec
-        stride = self.bundle.manifest.stride
-        self.hop = hop or default_hop(self.spec.input, stride)
-        if self.hop % stride and self.hop < self.spec.input.window:
-            log.info("A hop that is a multiple of %d would let decisions share work.", stride)
-        self.backend = open_backend(self.bundle, backend, precision)
-        self.auxiliaries = AuxiliaryNetworks(self.bundle, self.backend)
+        self._zones = zone_regions(zones)
+        super().__init__(starter_bundle() if bundle is None else bundle, backend, precision, hop)
         self._runners: WeakSet[Runner] = WeakSet()
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
-        if self.spec.notice:
-            log.warning("%s", self.spec.notice)
-        if not self.spec.trained:
-            log.warning("%s is untrained: it shows speed, and its answers mean nothing.", bundle)
 
     def run(
         self,
-        *sources: str | Path | int,
+        *sources: str | Path | int | Source,
         boxes: str | Path | None = None,
         output: str | Path | None = None,
         events: str | Path | None = None,
@@ -95,10 +82,15 @@ class Recognizer:
         HOST:PORT. `render` is an MP4, which appears when the source ends or `stop` is called.
         For a still-image model, `boxes` holds groups, and `render` may be a picture or a folder.
         """
-        opened = open_sources(sources, frame_rate)
-        inputs = (*map(str, sources), *(one.name for one in opened), boxes, self.bundle.folder)
+        sinks: list[Sink] = []
+        self._runners.add(runner := Runner(sinks))  # first, so that an early stop is not lost
+        opened = [one for one in sources if isinstance(one, Source)] or open_sources(
+            cast(Sequence[str], sources), frame_rate
+        )
+        inputs = (*(one.name for one in opened), boxes, self.bundle.folder)
         refuse_overlap(inputs, (output, events, render))
-        photos = [one for one in opened if self.takes_as_photos(one)]
+        folders = [one for one in opened if isinstance(one, ImageFolder)]
+        photos = folders if takes_photos(self.spec) else []
         are_photos = len(photos) == len(opened)
         into_photos = are_photos and Path(render or "").suffix.lower() not in VIDEO_SUFFIXES
         given = Path(boxes) if boxes else None
@@ -107,45 +99,36 @@ class Recognizer:
             raise GroupactError(
                 "A boxes file or an annotated video belongs to one source. Run each apart."
             )
-        self._runners.add(runner := Runner(opened))  # first, so that an early stop is not lost
+
+        def read(source: Source, stopping: threading.Event) -> Iterable[Frame | Notice]:
+            items: Iterable[Frame | Notice]
+            if given and table is not None:
+                assert isinstance(source, ImageFolder)
+                items = with_groups(source, table, given)
+            else:
+                items = with_boxes(source, given, stopping) if given else source.read(stopping)
+            if progress and not source.is_live:
+                items = _with_progress(items, source.length)
+            return _each_alone(items) if source in photos else items
+
         with ExitStack() as stack:
-            sinks = open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
-            video = None
-            if render and into_photos:
-                from .outputs.render.photos import AnnotatedPhotos
-
+            sinks += open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
+            if render:
                 sinks.append(
-                    AnnotatedPhotos(Path(render), [p for one in photos for p in one.paths])
+                    open_render(stack, Path(render), opened[0], photos if into_photos else [])
                 )
-            elif render:
-                from .outputs.render.video import annotated_video
-
-                video = stack.enter_context(annotated_video(Path(render), opened[0].frame_rate))
-                sinks.append(video)
-
-            def start(source: Source, threads: ThreadGroup) -> Iterator[Answer]:
-                frames: Iterator[Frame]
-                if given and table is not None:
-                    assert isinstance(source, ImageFolder)
-                    frames = with_groups(source, table, given)
-                else:
-                    frames = (
-                        with_boxes(source, given, threads.stopping)
-                        if given
-                        else source.read(threads.stopping)
-                    )
-                if video:
-                    frames = video.watch(frames)
-                if progress and not source.is_live:
-                    frames = track(frames, "Recognising", source.length)
-                return self.pipeline(source.name).run(frames, threads, self.takes_as_photos(source))
-
             if boxes is None:
                 self.load_detector()
-            yield from runner.decisions(start, sinks)
+            for source in opened:
+                pipeline = self.pipeline(source.name, self._zones, self._region)
+                runner.add(source, pipeline, partial(read, source))
+            yield from runner.decisions()
 
     def stop(self) -> None:
-        """End the runs in progress as if their sources had ended. Safe in a signal handler."""
+        """End the runs in progress at once. Safe in a signal handler.
+
+        Windows that are not yet decided are dropped. Events are ended, and outputs finished.
+        """
         for runner in list(self._runners):
             runner.stop()
 
@@ -177,31 +160,26 @@ class Recognizer:
             self.load_detector()
         people = None if boxes is None else as_people(boxes, ids)
         frame = Frame(last.index + 1 if last else 0, float(time), picture, people)
-        self._last_pushed, self._pushed = frame, self._pushed or self.pipeline("pushed")
-        return self._pushed.push(frame)
+        self._last_pushed = frame
+        self._pushed = self._pushed or self.pipeline("pushed", self._zones, self._region)
+        return [one for answer in self._pushed.push(frame) for one in answer.decisions]
 
     def flush(self) -> list[Decision]:
         """End the pushed video, and return its last decisions. The next `push` starts another."""
         pipeline, self._pushed, self._last_pushed = self._pushed, None, None
-        return pipeline.flush() if pipeline else []
+        answers = pipeline.push(SceneEnd()) if pipeline else []
+        return [one for answer in answers for one in answer.decisions]
 
-    def pipeline(self, source: str, follower: Callable[[], FindsPeople] | None = None) -> Pipeline:
-        own = self.auxiliaries.follower if self._needs_people else None
-        casting = SubjectFinder(
-            self.spec, source, follower or own, lambda: self.auxiliaries.segmenter, self._region
-        )
-        return Pipeline(self.spec, self.backend, self.hop, source, casting)
 
-    def takes_as_photos(self, source: Source) -> TypeGuard[ImageFolder]:
-        """A still-image model answers for every picture of a folder, and links none to the next."""
-        return bool(self.spec.groups) and isinstance(source, ImageFolder)
+def _with_progress(items: Iterable[Frame | Notice], total: int | None) -> Iterator[Frame | Notice]:
+    with closing(track(count(), "Recognising", total)) as bar:
+        for item in items:
+            if isinstance(item, Frame):
+                next(bar)
+            yield item
 
-    @property
-    def _needs_people(self) -> bool:
-        """Without a detector, a still-image model takes the whole picture for one group."""
-        return bool(self.spec.detector or not self.spec.groups)
 
-    def load_detector(self) -> None:
-        """Before the first frame, so that a missing one is reported at once."""
-        if self._needs_people:
-            self.auxiliaries.detector  # noqa: B018
+def _each_alone(photos: Iterable[Frame | Notice]) -> Iterator[Frame | Notice]:
+    for photo in photos:
+        if isinstance(photo, Frame):
+            yield from (SceneStart(), photo, SceneEnd())

@@ -9,6 +9,7 @@ from .outputs.records import DecisionFile, EventFile
 from .pipeline.events import Event
 from .pipeline.sink import Sink
 from .sources import Source
+from .sources.images import ImageFolder
 
 
 class EventCallback(Sink):
@@ -49,3 +50,16 @@ def open_sinks(
         sinks.append(monitor := Monitor([source.name for source in sources], spec.activities))
         stack.enter_context(serving(monitor, str(serve)))
     return sinks
+
+
+def open_render(
+    stack: ExitStack, target: Path, source: Source, photos: Sequence[ImageFolder]
+) -> Sink:
+    """A picture for each of `photos`, or with none a video of `source`."""
+    if photos:
+        from .outputs.render.photos import AnnotatedPhotos
+
+        return AnnotatedPhotos(target, [path for folder in photos for path in folder.paths])
+    from .outputs.render.video import annotated_video
+
+    return stack.enter_context(annotated_video(target, source.frame_rate))

@@ -185,7 +185,7 @@ def test_the_other_backends_agree(name, trained, still, photos, host_device):
     other = Recognizer(trained / "bundle", backend="torch")
     if name == "host":
         other.backend = on_host(host_device, "fp16", trained / "bundle")
-        other.auxiliaries = type(other.auxiliaries)(other.bundle, other.backend)
+        other.auxiliaries = type(other.auxiliaries)(other.backend)
     found, expected = (
         list(one.run(photos / "1.jpg", boxes=photos / "groups.csv")) for one in (other, still)
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.backends.protocol import BranchOutput, Logits, Scorer
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.progress import track
@@ -53,9 +53,12 @@ class EagerScorer(HostInputs):
         self._model = model
 
     def score(
-        self, prepared: dict[BranchName, np.ndarray], slots: Slots
-    ) -> dict[BranchName, Logits]:
-        return {name: self._model.run(name, one, slots).logits for name, one in prepared.items()}
+        self, prepared: dict[BranchName, np.ndarray], subjects: Sequence[Slots]
+    ) -> list[dict[BranchName, Logits]]:
+        return [
+            {name: self._model.run(name, one, slots).logits for name, one in prepared.items()}
+            for slots in subjects
+        ]
 
 
 def only(data: Dataset, split: str) -> Dataset:
@@ -91,7 +94,7 @@ def evaluate(scorer: Scorer, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
     for clip in track(data.clips, "Scoring"):
         for key_frame, window in clip.windows_of(spec.input):
             actors = actors_of(clip, key_frame, window, spec.input)
-            results.append(scorer.score(scorer.prepare(window), actors.slots))
+            results.append(scorer.score(scorer.prepare(window), [actors.slots])[0])
             true_actions.append(labels_of(clip, key_frame, actors.chosen.tolist(), spec)[1].numpy())
     if not results:
         raise GroupactError(

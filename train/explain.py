@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..models.roi_align import roi_align
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.settings import BranchName
 from .checkpoint import Model

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from ..models.branch import Branch
 from ..models.roi_align import roi_align
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.base.cache import cache_folder, digest, identity, recall, remember
 from ..runtime.base.progress import track
 from ..runtime.bundle.settings import BranchName, ModelSpec

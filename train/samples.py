@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..runtime.backends.inputs import HostInputs
+from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.base.cache import digest
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.files import whole_file

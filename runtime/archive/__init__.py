@@ -1,7 +1,7 @@
 """Many recordings, each to a file of its own, so that a run can stop and go on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ def run_archive(
     precision: str = "auto",
     hop: int | None = None,
     region: str | None = None,
+    zones: Mapping[str, str] | None = None,
     frame_rate: float = 25.0,
 ) -> Summary:
     """Recognise each file, and each video below each folder, unless its records are up to date.
@@ -41,7 +42,8 @@ def run_archive(
     """
     jobs, out = list_jobs([*map(Path, sources)], Path(boxes) if boxes else None), Path(output_dir)
     folder = Bundle(starter_bundle() if bundle is None else bundle).folder.resolve()
-    options = Options(folder, backend, precision, hop, region, frame_rate)
+    named = tuple((name, str(points)) for name, points in (zones or {}).items())
+    options = Options(folder, backend, precision, hop, region, frame_rate, named)
     settings = digest((folder / MANIFEST).read_bytes(), repr(options[1:]))
     stamps = {job: digest(settings, *map(identity, job.inputs())) for job in jobs}
     due = [job for job in jobs if not _is_finished(out, job, stamps[job])]

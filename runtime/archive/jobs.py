@@ -23,6 +23,7 @@ class Options(NamedTuple):
     hop: int | None
     region: str | None
     frame_rate: float
+    zones: tuple[tuple[str, str], ...]
 
 
 class Job(NamedTuple):
@@ -85,5 +86,7 @@ def recognise(options: Options, job: Job) -> Records | str:
 
 @lru_cache(maxsize=1)
 def _loaded(options: Options, _version: str) -> Recognizer:
-    bundle, backend, precision, hop, region, _ = options
-    return Recognizer(bundle, backend=backend, precision=precision, hop=hop, region=region)
+    bundle, backend, precision, hop, region, _, zones = options
+    return Recognizer(
+        bundle, backend=backend, precision=precision, hop=hop, region=region, zones=dict(zones)
+    )

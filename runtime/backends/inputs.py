@@ -1,78 +1,81 @@
-"""From a window of frames to each branch's input tensor, on the CPU. Training uses it too."""
+"""From a window of frames to each branch's steps: one assembly for the CPU, a GPU and training."""
 
-from collections.abc import Callable, Collection, Hashable
-from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..base.threads import kernel_pool
-from ..base.tracing import span
-from ..bundle.settings import BranchName, InputSettings
-from ..flow import flow_planes
+from ..bundle.inputs import INPUTS, BranchName
+from ..bundle.settings import InputSettings
 from ..frames.frame import Frame
-from ..frames.resize import resize, to_grey
 from ..frames.windows import Window
 
-Key = TypeVar("Key")
+Step = TypeVar("Step")  # an array on the host, or a buffer on a device
+Size = tuple[int, int]
+LARGEST_SCALE = 2.0  # frames that came in a burst must not turn noise into speed
 
 
 class Steps(NamedTuple):
     """A branch's pictures or flow fields, each `[C, H, W]`, and what each was made from."""
 
     keys: tuple[Hashable, ...]
-    values: list[np.ndarray]
+    values: list[Any]
 
 
-def frames_needed(window: Window, branches: Collection[BranchName]) -> tuple[Frame, ...]:
-    return (window.key,) if set(branches) == {"static"} else window.frames
+class Pair(NamedTuple):
+    """A field is the flow from one frame to another, times `scale`."""
+
+    previous: Frame
+    current: Frame
+    scale: float = 1.0
 
 
-class HostInputs:
-    """Serves one source. What a window shares with the one before it is not computed again."""
+class StepMaker(Protocol[Step]):
+    """Serves one source. What a window shares with the one before it is not made again."""
 
-    def __init__(self, settings: InputSettings, branches: Collection[BranchName]) -> None:
-        self._settings, self._branches = settings, branches
-        self._pictures: dict[Frame, np.ndarray] = {}
-        self._fields: dict[tuple[Frame, Frame], np.ndarray] = {}
+    def pictures(self, frames: Sequence[Frame], size: Size) -> list[Step]: ...
 
-    def prepare(self, window: Window) -> dict[BranchName, np.ndarray]:
-        """Tensors of the shapes that `InputSettings.shape` gives."""
-        return {name: np.stack(one.values) for name, one in self.steps(window).items()}
+    def fields(self, pairs: Sequence[Pair], pictures: Mapping[Frame, Step]) -> list[Step]: ...
 
-    def steps(self, window: Window) -> dict[BranchName, Steps]:
-        if window.group:
-            with span("resize"):
-                return {"group": Steps((window.group,), [window.group.planes(window.key.pixels)])}
-        frames = frames_needed(window, self._branches)
-        with span("resize"):
-            self._pictures = _carry_over(self._pictures, frames, self._resize)
-        inputs: dict[BranchName, Steps] = {}
-        if "static" in self._branches:
-            inputs["static"] = Steps((window.key,), [self._pictures[window.key]])
-        if "rgb" in self._branches:
-            inputs["rgb"] = Steps(frames, [self._pictures[frame] for frame in frames])
-        if "flow" in self._branches:
-            pairs = tuple(pairwise(frames))
-            with span("flow"):
-                self._fields = _carry_over(self._fields, pairs, self._flow)
-            inputs["flow"] = Steps(pairs, [self._fields[pair] for pair in pairs])
-        return inputs
-
-    def _resize(self, frame: Frame) -> np.ndarray:
-        return resize(frame.pixels, self._settings.height, self._settings.width)
-
-    def _flow(self, pair: tuple[Frame, Frame]) -> np.ndarray:
-        if pair[0] is pair[1]:
-            return np.zeros(self._settings.shape("flow")[1:], np.float32)
-        previous, current = (to_grey(self._pictures[frame]) for frame in pair)
-        return np.ascontiguousarray(flow_planes(previous, current, self._settings.flow))
+    def crop(self, planes: np.ndarray) -> Step: ...
 
 
-def _carry_over(
-    known: dict[Key, np.ndarray], keys: Collection[Key], compute: Callable[[Key], np.ndarray]
-) -> dict[Key, np.ndarray]:
-    """A value for each key and no other, with the new ones computed in parallel."""
-    new = [key for key in dict.fromkeys(keys) if key not in known]
-    kept = {key: known[key] for key in keys if key in known}
-    return kept | dict(zip(new, kernel_pool().map(compute, new), strict=True))
+def assemble(
+    window: Window, settings: InputSettings, branches: Collection[BranchName], maker: StepMaker
+) -> Iterator[tuple[BranchName, Steps]]:
+    """Flow is last, so that a GPU can run the other branches while it is solved."""
+    keys: dict[BranchName, tuple] = {}
+    wanted: dict[Size, list[Frame]] = defaultdict(list)
+    for name in sorted(branches, key=lambda name: INPUTS[name].step == "field"):
+        ticks, size = settings.ticks(name), settings.shape(name)[2:]
+        if INPUTS[name].step == "crop":
+            assert window.group
+            yield name, Steps((window.group,), [maker.crop(window.group.planes(window.key.pixels))])
+        elif INPUTS[name].step == "field":
+            keys[name] = tuple(_pair_at(window.frames, tick, settings) for tick in ticks)
+            wanted[size] += [frame for pair in keys[name] for frame in pair[:2]]
+        else:
+            keys[name] = tuple(window.frames[tick] for tick in ticks)
+            wanted[size] += keys[name]
+    pictures = {
+        size: dict(zip(frames, maker.pictures(frames, size), strict=True))
+        for size, frames in wanted.items()
+    }
+    for name, own in keys.items():
+        resized = pictures[settings.shape(name)[2:]]
+        is_flow = INPUTS[name].step == "field"
+        yield name, Steps(own, maker.fields(own, resized) if is_flow else [resized[k] for k in own])
+
+
+def _pair_at(frames: Sequence[Frame], tick: int, settings: InputSettings) -> Pair:
+    """Timed flow is the motion in one tick, taken from the nearest two frames that differ."""
+    here = frames[tick]
+    if not settings.flow.timed:
+        return Pair(here, frames[tick + 1])
+    current = next((frame for frame in frames[tick:] if frame is not here), here)
+    previous = next((frame for frame in frames[tick::-1] if frame is not current), current)
+    if previous is current:
+        return Pair(here, here)
+    ticks_apart = (current.time - previous.time) * settings.frame_rate
+    return Pair(previous, current, round(min(1 / ticks_apart, LARGEST_SCALE), 4))

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..base.errors import GroupactError
+from ..bundle.inputs import INPUTS
 from ..bundle.manifest import REMEDY
 from ..bundle.reader import Bundle
-from ..bundle.settings import BranchName, InputSettings, ModelSpec
+from ..bundle.settings import BranchName, InputSettings
 from ..frames.frame import Frame
 from ..frames.windows import Window
 from ..people.actors import Slots
-from ..people.detector import Detector
-from ..people.masks import Masker
-from .inputs import HostInputs
+from .host.inputs import HostInputs
 from .protocol import Backend, BranchOutput
 
 if TYPE_CHECKING:
@@ -31,8 +30,9 @@ SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error loo
 def probe_frames(
     probe: dict[str, np.ndarray], settings: InputSettings, branch: BranchName
 ) -> np.ndarray:
-    frames = _tiled(probe["field" if branch == "flow" else "picture"], settings.shape(branch))
-    if branch == "group":
+    step = INPUTS[branch].step
+    frames = _tiled(probe["field" if step == "field" else "picture"], settings.shape(branch))
+    if step == "crop":
         frames[:, 3] = 255 * (frames[:, 3] > 127)
     return frames
 
@@ -43,13 +43,17 @@ def _tiled(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def probe_slots(probe: dict[str, np.ndarray]) -> Slots:
-    return Slots(probe["boxes"], probe["mask"])
+    return Slots(
+        probe["boxes"],
+        probe["mask"],
+        probe.get("motion", np.zeros((len(probe["mask"]), 2), np.float32)),
+    )
 
 
 def summarise(branch: BranchName, output: BranchOutput, slots: Slots) -> dict[str, np.ndarray]:
     """What is stored and compared: each channel's mean, and the logits of those present."""
     means = [one.mean(axis=(0, 2, 3), dtype=np.float64) for one in output.maps]
-    summary = {"maps": np.concatenate(means), "activity": output.logits.activity}
+    summary = {"maps": np.concatenate([*means, np.empty(0)]), "activity": output.logits.activity}
     if output.logits.actions is not None:
         summary["actions"] = output.logits.actions[slots.mask > 0]
     return {f"{branch}.{name}": values.astype(np.float32) for name, values in summary.items()}
@@ -76,15 +80,24 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
 def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
     """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
     spec, probe = bundle.spec, bundle.probe()
-    if spec.groups:  # its input is made on the host
+    branches = [b for b in spec.branches if spec.input.ticks(b) and INPUTS[b].step != "crop"]
+    if not branches:  # a crop is made on the host
         return
     pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
-    frames = [Frame(i, i, picture[: len(picture) * 3 // 4]) for i, picture in enumerate(pictures)]
-    window = Window((frames[0], *frames[-1:] * (spec.input.window - 1)), frames[-1])
-    stream, device = backend.open_scorer(), backend.device
+    frames = [
+        Frame(i, i / spec.input.frame_rate, picture[: len(picture) * 3 // 4])
+        for i, picture in enumerate(pictures)
+    ]
+    first = spec.input.ticks("rgb")[0]
+    window = Window(
+        tuple(frames[-1] if n > first else frames[0] for n in range(spec.input.window)), frames[-1]
+    )
+    inputs, device = backend.open_scorer(branches).inputs, backend.device
     with device.active():
-        found = {name: device.read(one[0], backend.queue) for name, _, one in stream.steps(window)}
-    for name, expected in HostInputs(spec.input, spec.branches).steps(window).items():
+        found = {
+            name: device.read(one.values[0], backend.queue) for name, one in inputs.steps(window)
+        }
+    for name, expected in HostInputs(spec.input, branches).steps(window).items():
         error = np.abs(found[name].astype(np.float32) - expected.values[0]).mean()
         if not error <= (FLOW_TOLERANCE if name == "flow" else 0.5):
             raise GroupactError(
@@ -106,34 +119,8 @@ def check_probe(backend: Backend, bundle: Bundle) -> None:
     check_answers(found, backend, bundle)
 
 
-def detector_answers(
-    detector: Detector, probe: dict[str, np.ndarray], spec: ModelSpec
-) -> dict[str, np.ndarray]:
-    """Means over the candidates, since a detector may list them in any order."""
-    assert spec.detector
-    found = detector.detect(_probe_picture(probe, spec.detector.height, spec.detector.width))
-    return {"detector": np.append(found.boxes.mean(axis=0), found.scores.mean())}
-
-
-def segmenter_answers(
-    segmenter: Masker, probe: dict[str, np.ndarray], spec: ModelSpec
-) -> dict[str, np.ndarray]:
-    """Each row's mean, from 1 to 2 so that an empty mask has a norm."""
-    assert spec.segmenter
-    frame = _probe_picture(probe, spec.segmenter.height, spec.segmenter.width)
-    return {"segmenter": 1 + segmenter(frame, np.array([0, 0, *frame.size])).mean(axis=1) / 255}
-
-
-def _probe_picture(probe: dict[str, np.ndarray], height: int, width: int) -> Frame:
+def probe_picture(probe: dict[str, np.ndarray], height: int, width: int) -> Frame:
     return Frame(0, 0, _tiled(probe["picture"][0], (3, height, width)).transpose(1, 2, 0))
-
-
-def run_auxiliary_probes(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
-    spec, probe = bundle.spec, bundle.probe()
-    answers = detector_answers(backend.open_detector(), probe, spec) if spec.detector else {}
-    return answers | (
-        segmenter_answers(backend.open_segmenter(), probe, spec) if spec.segmenter else {}
-    )
 
 
 def check_answers(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:

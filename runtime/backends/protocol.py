@@ -1,22 +1,24 @@
 """What the pipeline needs of a backend."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..bundle.manifest import Form
+from ..bundle.reader import Bundle
 from ..bundle.settings import BranchName, Precision
 from ..frames.windows import Window
 from ..gpu.device import Buffer, Queue
 from ..people.actors import Slots
-from ..people.detector import Detector
-from ..people.masks import Masker
 
 
 class Logits(NamedTuple):
     activity: np.ndarray  # [activities]
     actions: np.ndarray | None  # [slots, actions]
+
+
+BranchLogits = dict[BranchName, Logits]
 
 
 class BranchOutput(NamedTuple):
@@ -41,8 +43,8 @@ class Scorer(Protocol):
     def prepare(self, window: Window) -> Any:
         """Resize the frames and compute the flow."""
 
-    def score(self, prepared: Any, slots: Slots) -> dict[BranchName, Logits]:
-        """Run the networks."""
+    def score(self, prepared: Any, subjects: Sequence[Slots]) -> list[BranchLogits]:
+        """One pass of each backbone, and one of each head for each subject."""
 
 
 class Backend(Protocol):
@@ -50,12 +52,12 @@ class Backend(Protocol):
     hardware: str
     precision: Precision
     form: Form
+    bundle: Bundle
 
-    def open_scorer(self) -> Scorer: ...
+    def open_scorer(self, branches: Collection[BranchName] | None = None) -> Scorer:
+        """For these branches, or for all."""
 
-    def open_detector(self) -> Detector: ...
-
-    def open_segmenter(self) -> Masker: ...
+    def load_auxiliary(self, name: str) -> HostNetwork: ...
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         """One branch on a tensor of `InputSettings.shape`, from host to host, with no state."""

@@ -36,6 +36,8 @@ class StageChain(Generic[Tensor]):
 
     def advance(self, keys: Keys, frames: Sequence[Tensor], maps: list[Tensor]) -> None:
         """Leave one window's maps in `maps`. `keys` tells its frames from all others."""
+        if not self._stages:
+            return
         newest = keys[-reach(self._stages) :]
         known = dict(zip(keys, frames, strict=True))
         self._compute(known, len(self._stages) - 1, newest, maps)

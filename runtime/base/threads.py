@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 Item = TypeVar("Item")
 PATIENCE_SECONDS = 0.5
@@ -56,11 +57,17 @@ class Channel(Generic[Item]):
             self._items.append(item)
             self._changed.notify_all()
 
-    def replace(self, item: Item) -> None:
-        """Put without waiting, in place of whatever has not been taken."""
+    def put_now(self, item: Item, dropping: type | tuple[()] = ()) -> None:
+        """Put without waiting, in place of the items of one type that have not been taken."""
         with self._changed:
-            self._items.clear()
-            self.put(item)
+            self._wait(lambda: True)
+            if dropping:
+                self._items = deque(one for one in self._items if not isinstance(one, dropping))
+            self._items.append(item)
+            self._changed.notify_all()
+
+    def __bool__(self) -> bool:
+        return bool(self._items)
 
     def __iter__(self) -> Iterator[Item]:
         return self
@@ -100,40 +107,29 @@ class ThreadGroup:
         self.stopping = threading.Event()
         self._channels: list[Channel[Any]] = []
         self._threads: list[threading.Thread] = []
-        # A thread that is inside a network when the interpreter ends would abort the process.
-        atexit.register(self._drain)
+        _groups.add(self)
 
     def channel(self, capacity: int) -> Channel[Any]:
         self._channels.append(Channel(capacity))
         return self._channels[-1]
 
-    def start(self, work: Callable[[], None], then: Callable[[Exception | None], None]) -> None:
+    def start(self, work: Callable[[], None], then: Callable[[Exception | None], object]) -> None:
         """Run `work` on a thread, and hand `then` its error, or None."""
 
-        def run() -> None:
-            with suppress(Cancelled):
-                try:
-                    work()
-                except Cancelled:
-                    raise
-                except Exception as error:
-                    then(error)
-                else:
-                    then(None)
-
-        self._threads.append(threading.Thread(target=run, name="groupact-stage", daemon=True))
+        name = f"groupact-{work.__name__}"
+        self._threads.append(threading.Thread(None, self._run, name, (work, then), daemon=True))
         self._threads[-1].start()
 
-    def stage(self, items: Iterator[Item]) -> Channel[Item]:
-        """Iterate on a thread, one item ahead of the reader."""
-        channel = self.channel(1)
-
-        def pump() -> None:
-            for item in items:
-                channel.put(item)
-
-        self.start(pump, channel.close)
-        return channel
+    def _run(self, work: Callable[[], None], then: Callable[[Exception | None], object]) -> None:
+        with suppress(Cancelled):
+            try:
+                work()
+            except Cancelled:
+                raise
+            except Exception as error:
+                then(error)
+            else:
+                then(None)
 
     def cancel(self) -> None:
         self.stopping.set()
@@ -144,9 +140,14 @@ class ThreadGroup:
         """Wait until a time on the monotonic clock. A stage ends when its current step does."""
         for thread in self._threads:
             thread.join(None if deadline is None else max(deadline - time.monotonic(), 0))
-        if not any(thread.is_alive() for thread in self._threads):
-            atexit.unregister(self._drain)
 
-    def _drain(self) -> None:
-        self.cancel()
-        self.join(None)
+
+_groups: WeakSet[ThreadGroup] = WeakSet()
+
+
+@atexit.register
+def _drain() -> None:
+    """A thread that is inside a network when the interpreter ends would abort the process."""
+    for group in list(_groups):
+        group.cancel()
+        group.join(None)

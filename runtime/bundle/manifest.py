@@ -67,7 +67,8 @@ class Manifest(Settings):
     checksums: dict[FileName, str]  # SHA-256
 
     def stages_of(self, branch: BranchName) -> tuple[Stage, ...]:
-        return self.stages.get(branch) or (Stage(span=self.model.input.shape(branch)[0]),)
+        steps = len(self.model.input.ticks(branch))
+        return self.stages.get(branch) or ((Stage(span=steps),) if steps else ())
 
     def networks(self, branch: BranchName) -> list[str]:
         """The backbone's stages in order, and then the head."""

@@ -4,11 +4,14 @@ Stored files hold every field, so a default can change freely, but a new field n
 that means what the files without it meant.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
-BranchName = Literal["static", "rgb", "flow", "group"]
+from .inputs import INPUTS, BranchName, Ticks
+
+WINDOW_PIXELS = 200_000_000
 Precision = Literal["fp32", "fp16", "int8"]
 
 
@@ -28,6 +31,7 @@ class FlowSettings(Settings):
     high_pass: float = Field(
         default=0.6, ge=0, le=1
     )  # share of the blurred picture that is subtracted
+    timed: bool = False  # a field is the motion in one tick, whatever the frame rate of the source
 
 
 class InputSettings(Settings):
@@ -37,27 +41,36 @@ class InputSettings(Settings):
     before: int = Field(default=5, ge=0, le=64)
     after: int = Field(default=4, ge=0, le=64)
     actors: int = Field(default=12, ge=1, le=64)
+    scene: bool = False  # the view takes one slot, and its busiest tiles those that are left
+    # The ticks before and after the key frame that rgb and flow see, if not the whole window.
+    motion_ticks: tuple[NonNegativeInt, NonNegativeInt] | None = None
     flow: FlowSettings = FlowSettings()
 
     @model_validator(mode="after")
-    def _fits_in_memory(self) -> "InputSettings":
-        if self.window * self.height * self.width > 2**29:
-            raise ValueError("a window may hold 500 million pixels, which is 64 frames of 4K")
+    def _is_possible(self) -> "InputSettings":
+        if self.window * self.height * self.width > WINDOW_PIXELS:
+            raise ValueError("a window may hold 200 million pixels, which is 24 frames of 4K")
+        before, after = self.motion_ticks or (0, 0)
+        if before > self.before or after > self.after:
+            raise ValueError("motion_ticks reach past the window")
+        if self.scene and self.actors < 2:
+            raise ValueError("the scene takes a slot, so there must be two actors or more")
         return self
 
     @property
     def window(self) -> int:
         return self.before + 1 + self.after
 
+    def ticks(self, branch: BranchName) -> Sequence[int]:
+        """The positions in a window from which a branch takes its steps."""
+        before, after = self.motion_ticks or (self.before, self.after)
+        motion = range(self.before - before, self.before + after + 1)
+        return INPUTS[branch].ticks(Ticks(range(self.window), self.before, motion))
+
     def shape(self, branch: BranchName) -> tuple[int, int, int, int]:
         """One decision's input to a branch: uint8 RGB (and a mask), or float32 flow."""
-        steps = {
-            "static": (1, 3),
-            "rgb": (self.window, 3),
-            "flow": (self.window - 1, 2),
-            "group": (1, 4),
-        }
-        return (*steps[branch], self.height, self.width)
+        row = INPUTS[branch]
+        return (len(self.ticks(branch)), row.channels, *(row.size or (self.height, self.width)))
 
 
 class HeadSettings(Settings):
@@ -108,6 +121,13 @@ class GroupSettings(Settings):
     margin: float = Field(default=0.1, ge=0, le=2)
 
 
+class CascadeSettings(Settings):
+    """The `dear` branches run unless the others' best score reaches its activity's threshold."""
+
+    dear: tuple[BranchName, ...] = Field(min_length=1)
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]  # with none, they always run
+
+
 class ModelSpec(Settings):
     """A whole model, short of its weights."""
 
@@ -119,6 +139,8 @@ class ModelSpec(Settings):
     head: HeadSettings
     branches: dict[BranchName, BranchSettings] = Field(min_length=1)
     fusion: dict[BranchName, Annotated[float, Field(gt=0)]]
+    temperature: float = Field(default=1.0, gt=0)  # of the fused probabilities
+    cascade: CascadeSettings | None = None
     detector: DetectorSettings | None = None
     segmenter: SegmenterSettings | None = None
     groups: GroupSettings | None = None  # only a still-image model has them
@@ -130,6 +152,8 @@ class ModelSpec(Settings):
             raise ValueError("every branch needs one fusion weight")
         if any(len(set(labels)) < len(labels) for labels in (self.activities, self.actions)):
             raise ValueError("a label is listed twice")
+        if self.cascade and not set(self.cascade.dear) < self.branches.keys():
+            raise ValueError("a cascade's dear branches must be some, not all, of the model's")
         if self.groups or "group" in self.branches:
             shape = (list(self.branches), self.input.window, self.input.actors)
             if not self.groups or shape != (["group"], 1, 1):
@@ -149,7 +173,7 @@ class ModelSpec(Settings):
         """The keyword arguments of `groupact.models.branch.build_branch`."""
         return {
             "kind": branch,
-            "window": self.input.window,
+            "window": len(self.input.ticks("rgb")),
             "size": (self.input.height, self.input.width),
             "flow_limit": self.input.flow.limit,
             "activities": len(self.activities),

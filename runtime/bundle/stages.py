@@ -20,7 +20,7 @@ def reach(stages: Sequence[Stage]) -> int:
 
 
 def stage_networks(branch: str, count: int) -> list[str]:
-    return [*(f"{branch}.stage{level}" for level in range(count - 1)), f"{branch}.backbone"]
+    return [f"{branch}.{'backbone' if n == count - 1 else f'stage{n}'}" for n in range(count)]
 
 
 def input_names(level: int, count: int) -> list[str]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from ..bundle.settings import InputSettings
 from .frame import Frame
 from .group import Group
-from .notices import Notice
 
 DECISIONS_PER_SECOND = 3
 GAP_SECONDS = 2.0  # a longer pause ends one scene and starts another
@@ -25,15 +24,7 @@ class Window:
     key: Frame
     number: int = 0  # counts the source's windows
     scene: int = 0  # rises after each pause or reconnection
-    group: Group | None = None  # the part of the key frame that a still-image model sees
-
-
-def photo_windows(photos: Iterable[Frame]) -> Iterator[Window]:
-    """Each photo alone, as a scene of its own."""
-    return (
-        Window((photo,), photo, number, number)
-        for number, photo in enumerate(p for p in photos if isinstance(p, Frame))
-    )
+    group: Group | None = None  # the part of the key frame that a branch of crops sees
 
 
 class Windower:
@@ -50,10 +41,12 @@ class Windower:
         self._last_key: Frame | None = None
         self._count, self._scene = 0, -1
 
+    def is_after_pause(self, frame: Frame) -> bool:
+        return self._newest is not None and frame.time - self._newest.time > GAP_SECONDS
+
     def push(self, frame: Frame) -> list[Window]:
         """The windows that this frame completes."""
-        paused = self._newest is not None and frame.time - self._newest.time > GAP_SECONDS
-        windows = self.flush() if paused else []
+        windows = self.flush() if self.is_after_pause(frame) else []
         if self._newest is None:
             self._scene += 1
             self._start = max(self._start, frame.time)
@@ -73,10 +66,10 @@ class Windower:
                 windows += self._advance(last)
         return windows
 
-    def cut(self, frames: Iterable[Frame | Notice]) -> Iterator[Window]:
+    def cut(self, frames: Iterable[Frame]) -> Iterator[Window]:
         """All the windows of a finite source."""
         for frame in frames:
-            yield from self.push(frame) if isinstance(frame, Frame) else self.flush()
+            yield from self.push(frame)
         yield from self.flush()
 
     def _time_of(self, tick: int) -> float:

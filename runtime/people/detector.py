@@ -1,21 +1,18 @@
 """A detector's raw answer, and the people in it."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ..bundle.settings import DetectorSettings
 from ..frames.frame import Frame
+from ..frames.resize import resize
+from .masks import Network
 
 
 class Detections(NamedTuple):
     boxes: np.ndarray  # [N, 4] corners
     scores: np.ndarray  # [N]
-
-
-class Detector(Protocol):
-    def detect(self, frame: Frame) -> Detections:
-        """Every candidate, with corners from 0 to 1."""
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -26,15 +23,26 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return shared.prod(axis=-1) / np.maximum(areas[0] + areas[1] - shared.prod(axis=-1), 1e-9)
 
 
-def find_people(detector: Detector, frame: Frame, settings: DetectorSettings) -> Detections:
-    """Plausible boxes in the frame's pixels, the surest first, with one to a person."""
-    boxes, scores = detector.detect(frame)
-    boxes = boxes.clip(0, 1) * np.tile(frame.size, 2)
-    usable = (scores >= settings.keep_score) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
-    order = np.flatnonzero(usable)[np.argsort(-scores[usable], kind="stable")]
-    is_same = overlaps(boxes[order], boxes[order]) > settings.overlap
-    kept: list[int] = []
-    for candidate in range(len(order)):
-        if not is_same[candidate, kept].any():
-            kept.append(candidate)
-    return Detections(boxes[order[kept]], scores[order[kept]])
+class Detector:
+    def __init__(self, network: Network, settings: DetectorSettings) -> None:
+        self._network, self.settings = network, settings
+
+    def candidates(self, pixels: np.ndarray) -> Detections:
+        """The network's own answer, with corners from 0 to 1."""
+        picture = resize(pixels, self.settings.height, self.settings.width)
+        found = self._network({"picture": picture[None]})
+        return Detections(found["boxes"][0], found["scores"][0])
+
+    def detect(self, frame: Frame) -> Detections:
+        """Plausible boxes in the frame's pixels, the surest first, with one to a person."""
+        boxes, scores = self.candidates(frame.pixels)
+        boxes = boxes.clip(0, 1) * np.tile(frame.size, 2)
+        is_large = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
+        usable = (scores >= self.settings.keep_score) & is_large
+        order = np.flatnonzero(usable)[np.argsort(-scores[usable], kind="stable")]
+        is_same = overlaps(boxes[order], boxes[order]) > self.settings.overlap
+        kept: list[int] = []
+        for candidate in range(len(order)):
+            if not is_same[candidate, kept].any():
+                kept.append(candidate)
+        return Detections(boxes[order[kept]], scores[order[kept]])

@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from ..bundle.settings import DetectorSettings, FlowSettings
+from ..bundle.settings import FlowSettings
 from ..flow import flow_planes
 from ..frames.frame import Frame
 from ..frames.people import NOBODY, People
 from ..frames.resize import resize, to_grey
 from ..frames.windows import Window
-from .detector import Detector, find_people
+from .detector import Detector
 from .tracker import Tracker
 
 CARRY_SIZE = (180, 320)
@@ -24,9 +24,9 @@ class FindsPeople(Protocol):
 
 
 class Follower:
-    def __init__(self, detector: Detector, settings: DetectorSettings) -> None:
-        self._detector, self._settings = detector, settings
-        self._tracker = Tracker(settings.start_score)
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self._settings = detector, detector.settings
+        self._tracker = Tracker(detector.settings.start_score)
         self._people, self._detected_at = NOBODY, -np.inf
         self._last: Window | None = None
 
@@ -36,7 +36,7 @@ class Follower:
         if is_new:
             self._tracker.forget()
         if last is None or is_new or key.time - self._detected_at >= EARLY / self._settings.rate:
-            found = find_people(self._detector, key, self._settings)
+            found = self._detector.detect(key)
             self._people, self._detected_at = self._tracker.update(found, key.time), key.time
         elif self._people:
             between = [

@@ -26,7 +26,7 @@ def cluster(people: People, settings: GroupSettings) -> list[People]:
     across = np.linalg.norm(feet[:, None] - feet, axis=-1) / ((heights[:, None] + heights) / 2)
     apart = np.hypot(across, np.log(heights[:, None] / heights))
     count, labels = connected_components(apart <= settings.reach, directed=False)
-    groups = [People(boxes[labels == n], people.ids[labels == n]) for n in range(count)]
+    groups = [people[labels == n] for n in range(count)]
     return [group for group in groups if len(group) >= settings.smallest]
 
 

@@ -2,27 +2,25 @@
 
 import json
 import time
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.protocol import Logits
+from ..backends.protocol import BranchLogits
 from ..base.errors import GroupactError
-from ..bundle.settings import BranchName, ModelSpec
-from ..frames.group import Group
+from ..bundle.settings import ModelSpec
 from ..frames.people import NO_ID
 from ..frames.windows import Window
-from ..people.actors import Actors
-from .fusion import fuse
+from ..people.subjects import GroupSubject, Subject
+from .fusion import activity_scores, fuse
 
 DIGITS = 6
 
 
 def as_record(item: Any, unless_null: tuple[str, ...]) -> dict[str, Any]:
-    """A run without zones or groups has no columns for them."""
+    """A run without zones, groups or a cascade has no columns for them."""
     return {k: v for k, v in asdict(item).items() if v is not None or k not in unless_null}
 
 
@@ -49,9 +47,10 @@ class Decision:
     clock: str | None  # when a live source's key frame arrived: ISO 8601, UTC
     latency: float | None  # seconds from then to this answer
     zone: str | None = field(default=None, kw_only=True)
+    branches: tuple[str, ...] | None = field(default=None, kw_only=True)  # that a cascade ran
 
     def to_record(self) -> dict[str, Any]:
-        return as_record(self, unless_null=("zone",))
+        return as_record(self, unless_null=("zone", "branches"))
 
     def to_json(self) -> str:
         return json.dumps(self.to_record())
@@ -70,12 +69,12 @@ def decide(
     spec: ModelSpec,
     source: str,
     window: Window,
-    actors: Actors,
-    logits: Mapping[BranchName, Logits],
+    subject: Subject,
+    logits: BranchLogits,
     skipped: int = 0,
-    number: int = 0,
 ) -> Decision:
-    """`logits` is empty when nobody is in view. `number` counts the window's groups."""
+    """`logits` is empty when nobody is in view."""
+    actors = subject.actors
     key = window.key
     scores, activity = np.zeros(len(spec.activities)), None
     actions: list[tuple[str | None, float | None]] = [(None, None)] * len(actors.people)
@@ -84,7 +83,7 @@ def decide(
             raise GroupactError(
                 f"{source}: the networks overflowed at frame {key.index}. Use precision fp32."
             )
-        scores = fuse({branch: one.activity for branch, one in logits.items()}, spec.fusion)
+        scores = activity_scores(spec, logits)
         activity = spec.activities[scores.argmax()]
         by_branch = {name: one.actions for name, one in logits.items() if one.actions is not None}
         if by_branch:
@@ -113,26 +112,27 @@ def decide(
         skipped=skipped,
         clock=clock,
         latency=latency,
+        zone=subject.zone,
+        branches=tuple(logits) if spec.cascade else None,
     )
-    if not spec.groups:
+    if not isinstance(subject, GroupSubject):
         return decision
-    group = window.group
     return GroupDecision(
         **vars(decision),
         image=str(key.path) if key.path else None,
-        group=number if group else None,
-        box=tuple(group.box.tolist()) if group else None,
+        group=subject.number,
+        box=tuple(subject.crop.box.tolist()) if subject.crop else None,
     )
 
 
 class Answer(NamedTuple):
-    """All that was decided in one window: one decision, or a still-image model's for each group."""
+    """All that was decided in one window: a decision for each subject, and at least one."""
 
     decisions: list[Decision]
     window: Window
-    groups: list[Group]
+    subjects: list[Subject]
 
     @property
     def decision(self) -> Decision:
-        """The one that events and the live page follow: the first, or largest, group's."""
+        """The first, for what they all share: the source, frame, time and latency."""
         return self.decisions[0]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..bundle.settings import BranchName
+from ..backends.protocol import BranchLogits
+from ..bundle.settings import BranchName, ModelSpec
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
@@ -18,3 +19,11 @@ def fuse(
     """Classes are on the last axis."""
     stacked = np.stack([probabilities(values) for values in logits.values()])
     return np.average(stacked, axis=0, weights=[weights[branch] for branch in logits])
+
+
+def activity_scores(spec: ModelSpec, logits: BranchLogits) -> np.ndarray:
+    """What a record gives, from the branches that ran."""
+    fused = fuse({branch: one.activity for branch, one in logits.items()}, spec.fusion)
+    if spec.temperature == 1:
+        return fused
+    return probabilities(np.log(np.maximum(fused, 1e-300)) / spec.temperature)

@@ -1,62 +1,85 @@
 """Several sources at once: every live one, and the recordings one after another."""
 
 import logging
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.errors import GroupactError
 from ..base.threads import PATIENCE_SECONDS, Cancelled, Channel, ThreadGroup
-from ..sources import Source
+from ..frames.frame import Frame
+from ..frames.notices import Notice, SceneEnd
+from ..sources.source import Source
 from .decision import Answer, Decision
-from .events import Event, EventTracker
+from .events import Event, SourceEvents
+from .pipeline import Pipeline
 from .sink import Sink
 
 log = logging.getLogger(__name__)
 
-Starter = Callable[[Source, ThreadGroup], Iterator[Answer]]
+Reader = Callable[[threading.Event], Iterable[Frame | Notice]]
 
 
-class Ending(NamedTuple):
-    source: Source
+class _Run:
+    def __init__(self, source: Source, pipeline: Pipeline, read: Reader) -> None:
+        self.source, self.pipeline, self.read = source, pipeline, read
+        self.threads, self.events = ThreadGroup(), SourceEvents(pipeline.period)
+
+
+class _Ending(NamedTuple):
     error: Exception | None
 
 
 class Runner:
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
-        self._sinks: Sequence[Sink] = ()
-        self._results: Channel[Answer | Ending] = Channel(1)
-        self._threads: dict[str, ThreadGroup] = {}
-        self._events = {source.name: EventTracker() for source in sources}
-        self._scenes: dict[str, int] = {}
+    """Sinks hear everything on the thread that iterates over `decisions`, frames apart."""
+
+    def __init__(self, sinks: Sequence[Sink]) -> None:
+        self._sinks = sinks
+        # A run to add, the name of one to remove, or what one has come to.
+        self._inbox: Channel[_Run | str | tuple[_Run, Answer | Notice | _Ending]] = Channel(1)
+        self._running: dict[str, _Run] = {}
+        self._recordings: deque[_Run] = deque()
+
+    def add(self, source: Source, pipeline: Pipeline, read: Reader | None = None) -> None:
+        """From any thread. `read` stands in for the source's own."""
+        with suppress(Cancelled):
+            self._inbox.put_now(_Run(source, pipeline, read or source.read))
+
+    def remove(self, name: str) -> None:
+        """From any thread: end a source that is running, and leave the others."""
+        with suppress(Cancelled):
+            self._inbox.put_now(name)
 
     def stop(self) -> None:
-        self._results.cancel()
+        """Safe in a signal handler. Windows that are not yet decided are dropped."""
+        self._inbox.cancel()
 
-    def decisions(self, start: Starter, sinks: Sequence[Sink]) -> Generator[Decision, None, None]:
-        """A source that fails does not stop the others. Its error is raised when they are done."""
-        self._sinks = sinks
-        recordings = deque(source for source in self._sources if not source.is_live)
+    def decisions(self, forever: bool = False) -> Generator[Decision, None, None]:
+        """A source that fails does not stop the others. Its error is raised when they are done.
+
+        With `forever`, only `stop` ends it, and a failure is only logged and told to the sinks.
+        """
         failures: list[GroupactError] = []
         try:
-            for source in self._sources:
-                if source.is_live:
-                    self._launch(source, start)
-            if recordings:
-                self._launch(recordings.popleft(), start)
             with suppress(Cancelled):
-                while self._threads:
-                    result = next(self._results)
-                    if isinstance(result, Answer):
-                        self._deliver(result)
-                        yield from result.decisions
-                        continue
-                    failures += self._end(result)
-                    if recordings and not result.source.is_live:
-                        self._launch(recordings.popleft(), start)
+                while forever or self._running or self._inbox:
+                    message = next(self._inbox)
+                    if isinstance(message, _Run):
+                        self._admit(message)
+                    elif isinstance(message, str):
+                        if message in self._running:
+                            self._end(self._running[message], None)
+                    elif self._running.get(message[0].source.name) is message[0]:
+                        run, result = message
+                        if not isinstance(result, _Ending):
+                            yield from self._deliver(run, result)
+                        elif error := self._end(run, result.error):
+                            if forever or failures or self._running:
+                                log.warning("%s", error)
+                            failures += [] if forever else [error]
         finally:
             self._wind_down()
         if len(failures) > 1:
@@ -64,51 +87,68 @@ class Runner:
         if failures:
             raise failures[0]
 
-    def _launch(self, source: Source, start: Starter) -> None:
-        threads = self._threads[source.name] = ThreadGroup()
-        answers = start(source, threads)
+    def _admit(self, run: _Run) -> None:
+        if run.source.is_live or all(one.source.is_live for one in self._running.values()):
+            self._start(run)
+        else:
+            self._recordings.append(run)
 
-        def forward() -> None:
-            for answer in answers:
-                self._results.put(answer)
+    def _start(self, run: _Run) -> None:
+        name = run.source.name
 
-        threads.start(forward, lambda error: self._results.put(Ending(source, error)))
+        def items() -> Iterator[Frame | Notice]:
+            for item in run.read(run.threads.stopping):
+                if run.threads.stopping.is_set():
+                    raise Cancelled
+                for sink in self._sinks if isinstance(item, Frame) else ():
+                    sink.frame(name, item)  # type: ignore[arg-type]
+                yield item
 
-    def _deliver(self, answer: Answer) -> None:
-        name, scene = answer.decision.source, answer.window.scene
-        if self._scenes.setdefault(name, scene) != scene:
-            self._scenes[name] = scene
-            self._announce(self._events[name].close())
+        self._running[name] = run
+        run.pipeline.start(
+            items(),
+            run.source.is_live,
+            run.threads,
+            deliver=lambda result: self._inbox.put((run, result)),
+            finish=lambda error: self._inbox.put((run, _Ending(error))),
+        )
+
+    def _deliver(self, run: _Run, result: Answer | Notice) -> list[Decision]:
+        if isinstance(result, Answer):
+            for sink in self._sinks:
+                sink.answer(result)
+            self._announce(run.events.update(result))
+            return result.decisions
+        if isinstance(result, SceneEnd):
+            self._announce(run.events.close())
         for sink in self._sinks:
-            sink.answer(answer)
-        self._announce(self._events[name].update(answer.decision))
+            sink.notice(run.source.name, result)
+        return []
 
     def _announce(self, events: list[Event]) -> None:
         for event in events:
             for sink in self._sinks:
                 sink.event(event)
 
-    def _end(self, ending: Ending) -> list[GroupactError]:
-        name, error = ending.source.name, ending.error
-        threads = self._threads.pop(name)
-        threads.cancel()
-        threads.join(time.monotonic() + PATIENCE_SECONDS)
-        self._announce(self._events[name].close())
+    def _end(self, run: _Run, error: Exception | None) -> GroupactError | None:
+        del self._running[run.source.name]
+        run.threads.cancel()
+        self._announce(run.events.close())
         for sink in self._sinks:
-            sink.ended(name, error)
-        if error is None:
-            return []
-        if not isinstance(error, GroupactError):
+            sink.ended(run.source.name, error)
+        if error and not isinstance(error, GroupactError):
             raise error
-        if len(self._sources) > 1:
-            log.warning("%s", error)
-        return [error]
+        if not run.source.is_live:
+            run.threads.join(time.monotonic() + PATIENCE_SECONDS)
+            if self._recordings:
+                self._start(self._recordings.popleft())
+        return error
 
     def _wind_down(self) -> None:
-        self._results.cancel()
-        for threads in self._threads.values():
-            threads.cancel()
+        self._inbox.cancel()
+        for run in self._running.values():
+            run.threads.cancel()
         deadline = time.monotonic() + PATIENCE_SECONDS
-        for name, threads in self._threads.items():
-            self._announce(self._events[name].close())
-            threads.join(deadline)
+        for run in self._running.values():
+            self._announce(run.events.close())
+            run.threads.join(deadline)

@@ -17,7 +17,7 @@ from ..recognizer import Recognizer
 from ..sources import Source
 from .layers import slowest_layers
 from .percentiles import percentiles
-from .replay import Busy, replay
+from .replay import StandIns, replay
 from .sensors import watching
 
 WARM_UP = 3  # decisions
@@ -89,13 +89,16 @@ def _answers(
     recognizer: Recognizer, source: Source, boxes: Path | None, paced: bool
 ) -> Iterator[Iterator[Answer]]:
     """An endless run, with its warm-up behind it."""
-    finder, threads = (
-        Busy(recognizer.auxiliaries.follower if recognizer.spec.detector and not boxes else None),
-        ThreadGroup(),
+    has_detector = recognizer.spec.detector and not boxes
+    finder, threads = StandIns(recognizer.follower() if has_detector else None), ThreadGroup()
+    pipeline, results = (
+        recognizer.pipeline(source.name, follower=lambda: finder),
+        threads.channel(1),
     )
-    pipeline = recognizer.pipeline(source.name, lambda: finder)
     try:
-        answers = pipeline.run(replay(source, boxes, threads.stopping, paced), threads)
+        frames = replay(source, boxes, threads.stopping, paced)
+        pipeline.start(frames, paced, threads, results.put, results.close)
+        answers = (one for one in results if isinstance(one, Answer))
         list(islice(answers, WARM_UP))
         yield answers
     finally:

@@ -1,7 +1,7 @@
 """The load that a profile puts on the pipeline."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -61,11 +61,11 @@ def replay(source: Source, boxes: Path | None, stopping: Event, paced: bool) -> 
             index, clock = index + 1, offset + frame.time + period
 
 
-class Busy:
+class StandIns:
     """Puts two people into an empty scene, in which no network would run."""
 
-    def __init__(self, follower: Callable[[], FindsPeople] | None) -> None:
-        self._follower = follower() if follower else None
+    def __init__(self, follower: FindsPeople | None) -> None:
+        self._follower = follower
 
     def locate(self, window: Window) -> People:
         found = self._follower.locate(window) if self._follower else None

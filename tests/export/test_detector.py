@@ -9,7 +9,6 @@ from groupact.export.detector import cpu_detector, detector_graph
 from groupact.export.to_onnx import export_bundle
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.bundle.settings import DetectorSettings
-from groupact.runtime.frames.frame import Frame
 from groupact.runtime.people.detector import overlaps
 from groupact.runtime.people.mot import read_mot
 from groupact.train.checkpoint import load_checkpoint
@@ -52,7 +51,7 @@ def test_sigmoid_detectors_export_as_transformers_computes_them(family, tmp_path
     network.save_pretrained(tmp_path)
     processor.save_pretrained(tmp_path)
     graph, settings = detector_graph(DetectorSettings(model=str(tmp_path), height=96, width=96))
-    found = cpu_detector(graph, settings).detect(Frame(0, 0, picture))
+    found = cpu_detector(graph, settings).candidates(picture)
     assert np.sort(found.scores) == pytest.approx(np.sort(expected), rel=0.02)
 
 

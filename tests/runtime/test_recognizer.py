@@ -19,7 +19,7 @@ def test_pushed_frames_give_what_run_gives_even_from_one_reused_buffer(recognize
     pushed += recognizer.flush()
     expected = list(recognizer.run(scene.video, boxes=scene.boxes))
     assert [replace(one, source=str(scene.video)) for one in pushed] == expected
-    assert [one.frame for one in expected] == list(range(0, 192, 8))
+    assert [one.frame for one in expected] == list(range(0, 192, 9))
 
 
 def test_nobody_in_view_and_more_people_than_slots(recognizer):
@@ -63,7 +63,7 @@ def test_outputs_hold_every_decision_and_every_frame(recognizer, scene, tmp_path
     ]
     drawn, plain = (list(open_source(path).frames()) for path in (render, scene.video))
     assert [frame.time for frame in drawn] == pytest.approx([frame.time for frame in plain])
-    change = np.abs(drawn[24].pixels.astype(int) - plain[24].pixels).max(axis=-1)
+    change = np.abs(drawn[27].pixels.astype(int) - plain[27].pixels).max(axis=-1)
     x1, y1, x2, y2 = decisions[3].actors[0].box
     assert change[y2 - 1, x1:x2].mean() > 40 > change[-20:, -20:].max()
     assert change[y1:y2, x1].mean() > 40
@@ -75,5 +75,9 @@ def test_a_run_that_is_dropped_leaves_no_video_and_no_thread(recognizer, scene, 
     run.close()
     assert list(tmp_path.iterdir()) == []
     assert not [
-        t for t in threading.enumerate() if t.name.startswith(("groupact-stage", "groupact-draw"))
+        t
+        for t in threading.enumerate()
+        if t.name.startswith(
+            tuple(f"groupact-{job}" for job in ("read", "locate", "prepare", "score", "draw"))
+        )
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from groupact.runtime.backends.inputs import HostInputs
+from groupact.runtime.backends.host.inputs import HostInputs
 from groupact.runtime.frames.windows import Windower
 from groupact.runtime.pipeline.fusion import fuse
 from groupact.runtime.sources import open_source

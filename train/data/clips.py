@@ -18,7 +18,8 @@ from ...runtime.frames.frame import Frame
 from ...runtime.frames.group import Group
 from ...runtime.frames.people import People
 from ...runtime.frames.windows import GAP_SECONDS, Window, Windower
-from ...runtime.people.actors import Actors, choose_actors, group_actors
+from ...runtime.people.actors import Actors, group_actors
+from ...runtime.people.scene import fill_slots
 from ...runtime.sources import open_recording
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,7 @@ class Clip:
 def actors_in(key_frame: KeyFrame, window: Window, settings: InputSettings) -> Actors:
     if key_frame.group:
         return group_actors(key_frame.people)
-    return choose_actors(key_frame.people, *window.key.size, settings.actors)
+    return fill_slots(key_frame.people, window, settings)
 
 
 @dataclass(frozen=True)

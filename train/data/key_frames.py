@@ -4,10 +4,11 @@ import io
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from ...runtime.backends.auxiliaries import open_auxiliary
 from ...runtime.backends.protocol import Backend
 from ...runtime.base.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.base.errors import GroupactError
@@ -15,7 +16,7 @@ from ...runtime.base.progress import track
 from ...runtime.bundle.reader import Bundle
 from ...runtime.bundle.settings import DetectorSettings, InputSettings
 from ...runtime.frames.people import NOBODY, People
-from ...runtime.people.detector import Detections, Detector, find_people
+from ...runtime.people.detector import Detections, Detector
 from ...runtime.people.mot import read_mot
 from ...runtime.sources import open_recording
 from .clips import Clip, Dataset, KeyFrame
@@ -47,9 +48,7 @@ class Detecting:
             tables = list(np.load(io.BytesIO(content)).values())
         else:
             frames = [window.key for window in clip.windows(keys, ONE_FRAME)]
-            found: list[Detections] = [
-                find_people(self._detector, f, self.settings) for f in frames
-            ]
+            found: list[Detections] = [self._detector.detect(f) for f in frames]
             tables = [np.column_stack(one) for one in found]
             np.savez(file := io.BytesIO(), *tables)
             remember(folder, key, "npz", file.getvalue())
@@ -65,11 +64,17 @@ def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
     spec, graphs = bundle.spec, bundle.variant(backend.form).graphs
     engine = f"{backend.name} {backend.hardware}"
     if spec.groups and spec.segmenter:
-        return Masking(spec, f"{graphs['segmenter']} {engine}", backend.open_segmenter)
+        return Masking(
+            spec, f"{graphs['segmenter']} {engine}", partial(open_auxiliary, backend, "segmenter")
+        )
     if spec.groups:
         return Masking(spec)
     if spec.detector:
-        return Detecting(spec.detector, f"{graphs['detector']} {engine}", backend.open_detector)
+        return Detecting(
+            spec.detector,
+            f"{graphs['detector']} {engine}",
+            partial(open_auxiliary, backend, "detector"),
+        )
     return None
 
 

@@ -1,32 +1,25 @@
 """The GPU pipeline. TensorRT, ONNX Runtime and torch differ only in how they load a network."""
 
+import math
 import threading
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ...base.ring import Ring
 from ...bundle.manifest import Form
 from ...bundle.reader import Bundle
 from ...bundle.settings import BranchName, Precision
-from ...flow import flow_planes
-from ...frames.frame import Frame
-from ...frames.resize import to_grey
 from ...frames.windows import Window
-from ...gpu.device import Buffer, Device
+from ...gpu.device import Device
 from ...gpu.flow import DeviceFlow
-from ...gpu.pictures import Uploader
-from ...gpu.tracing import device_span
 from ...people.actors import Slots
-from ...people.masks import Segmenter
-from ..host.detector import CpuDetector
 from ..host.onnxruntime import load_network
-from ..inputs import frames_needed
-from ..protocol import BranchOutput, Loader, Logits
-from ..streaming import Keys
+from ..protocol import BranchLogits, BranchOutput, HostNetwork, Loader
 from .branch import DeviceBranch
-from .pictures import DeviceDetector, DevicePictureNetwork
+from .inputs import DeviceInputs
+from .pictures import DevicePictureNetwork
+
+ALIGNMENT = 64  # floats, which is 256 bytes
 
 
 class DeviceBackend:
@@ -47,11 +40,15 @@ class DeviceBackend:
         settings = bundle.spec.input
         with device.active():
             self.queue = device.queue()
-            self._staged_slots = device.pinned((5 * settings.actors,), np.float32)
-            self._slots = device.constant(np.zeros(5 * settings.actors, np.float32), self.queue)
+            # One upload for all of them, each at an offset that TensorRT accepts.
+            fields = vars(Slots.holding(np.empty((0, 4)), settings.actors))
+            spacing = ALIGNMENT * math.ceil(max(one.size for one in fields.values()) / ALIGNMENT)
+            self._pinned_slots = device.pinned((len(fields), spacing), np.float32)
+            self._pinned_slots[:] = 0
+            self._slots = device.constant(self._pinned_slots, self.queue)
             slots = {
-                "boxes": self._slots.view((1, settings.actors, 4)),
-                "mask": self._slots.view((1, settings.actors), 4 * settings.actors),
+                key: row.view((1, *values.shape))
+                for (key, values), row in zip(fields.items(), self._slots, strict=True)
             }
             heads = {} if precision == "fp32" else bundle.weights("head.")  # the kernel stores FP16
             self.branches = {
@@ -64,27 +61,16 @@ class DeviceBackend:
                     device, settings.height, settings.width, settings.flow, self.queue
                 )
 
-    def open_scorer(self) -> "DeviceScorer":
+    def open_scorer(self, branches: Collection[BranchName] | None = None) -> "DeviceScorer":
         with self.device.active():
-            return DeviceScorer(self)
+            return DeviceScorer(self, branches or self.branches)
 
-    def open_detector(self) -> CpuDetector | DeviceDetector:
-        assert self.bundle.spec.detector
+    def load_auxiliary(self, name: str) -> HostNetwork:
         if self._load_auxiliary is None:
-            return CpuDetector(
-                load_network(self.bundle, "fp32", "detector"), self.bundle.spec.detector
-            )
-        return DeviceDetector(self.device, self._load_auxiliary, self.bundle.spec.detector)
-
-    def open_segmenter(self) -> Segmenter:
-        settings = self.bundle.spec.segmenter
-        assert settings
-        if self._load_auxiliary is None:
-            return Segmenter(load_network(self.bundle, "fp32", "segmenter"), settings)
+            return load_network(self.bundle, "fp32", name)
+        settings = getattr(self.bundle.spec, name)
         size = (settings.height, settings.width)
-        return Segmenter(
-            DevicePictureNetwork(self.device, self._load_auxiliary, "segmenter", size), settings
-        )
+        return DevicePictureNetwork(self.device, self._load_auxiliary, name, size)
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
         network = self.branches[branch]
@@ -96,69 +82,35 @@ class DeviceBackend:
             return BranchOutput([self.device.read(one, self.queue) for one in network.maps], logits)
 
     def send_slots(self, slots: Slots) -> None:
-        np.concatenate([slots.boxes.ravel(), slots.mask], out=self._staged_slots)
-        self.device.upload(self._slots, self._staged_slots, self.queue)
+        for row, values in zip(self._pinned_slots, vars(slots).values(), strict=True):
+            row[: values.size] = values.ravel()
+        self.device.upload(self._slots, self._pinned_slots, self.queue)
 
 
 class DeviceScorer:
-    """A decision is enqueued whole, and the host waits once, for its scores."""
+    """A decision is enqueued whole, and the host waits once for each subject's scores."""
 
-    def __init__(self, backend: DeviceBackend) -> None:
-        self._backend, self._device, self._queue = backend, backend.device, backend.queue
-        settings = self._settings = backend.bundle.spec.input
-        self._uploader = Uploader(
-            self._device, settings.height, settings.width, settings.window, self._queue
+    def __init__(self, backend: DeviceBackend, branches: Collection[BranchName]) -> None:
+        self._backend = backend
+        self._branches = {name: backend.branches[name] for name in branches}
+        self._states = {name: branch.new_state() for name, branch in self._branches.items()}
+        self.inputs = DeviceInputs(
+            backend.device, backend.queue, backend.flow, backend.bundle.spec.input, branches
         )
-        self._pictures: Ring[Frame, Buffer] = Ring(
-            self._device.empty(settings.shape("rgb"), np.uint8)
-        )
-        if "flow" in backend.branches:
-            self._fields: Ring[tuple[Frame, Frame], Buffer] = Ring(
-                self._device.empty(settings.shape("flow"), np.float32)
-            )
-        if "group" in backend.branches:
-            self._crop = self._device.empty(settings.shape("group")[1:], np.uint8)
-        self._states = {name: branch.new_state() for name, branch in backend.branches.items()}
 
     def prepare(self, window: Window) -> Window:
         return window
 
-    def score(self, prepared: Window, slots: Slots) -> dict[BranchName, Logits]:
-        branches = self._backend.branches
-        with self._backend.turn, self._device.active():
-            self._backend.send_slots(slots)
-            for name, keys, steps in self.steps(prepared):
-                branches[name].start(self._states[name], keys, steps, after=self._queue)
-            return {name: branch.finish() for name, branch in branches.items()}
-
-    def steps(self, window: Window) -> Iterator[tuple[BranchName, Keys, list[Buffer]]]:
-        """Enqueue each branch's input. Flow is last, so the others can run while it is solved."""
-        if window.group:  # cut on the host, where its mask is
-            self._device.write(self._crop, window.group.planes(window.key.pixels), self._queue)
-            yield "group", (window.group,), [self._crop]
-            return
-        branches, frames = self._backend.branches, frames_needed(window, self._backend.branches)
-        with device_span("resize", self._device, self._queue):
-            resized = self._pictures.hold(frames, self._uploader.resize)
-        pictures = dict(zip(frames, resized, strict=True))
-
-        def solve(pair: tuple[Frame, Frame], field: Buffer) -> None:
-            self._solve(pictures[pair[0]], pictures[pair[1]], field)
-
-        if "rgb" in branches:
-            yield "rgb", frames, resized
-        if "static" in branches:
-            yield "static", (window.key,), [pictures[window.key]]
-        if "flow" in branches:
-            pairs = tuple(pairwise(frames))
-            with device_span("flow", self._device, self._queue):
-                fields = self._fields.hold(pairs, solve)
-            yield "flow", pairs, fields
-
-    def _solve(self, previous: Buffer, current: Buffer, field: Buffer) -> None:
-        device, queue = self._device, self._queue
-        if self._backend.flow:
-            device.copy(field, self._backend.flow.solve(previous, current), queue)
-        else:  # DIS exists only on the CPU
-            first, second = (to_grey(device.read(one, queue)) for one in (previous, current))
-            device.write(field, flow_planes(first, second, self._settings.flow), queue)
+    def score(self, prepared: Window, subjects: Sequence[Slots]) -> list[BranchLogits]:
+        backend, branches, results = self._backend, self._branches, []
+        with backend.turn, backend.device.active():
+            for number, slots in enumerate(subjects):
+                backend.send_slots(slots)
+                if number == 0:
+                    for name, steps in self.inputs.steps(prepared):
+                        branches[name].start(self._states[name], *steps, after=backend.queue)
+                else:
+                    for branch in branches.values():
+                        branch.start_head(after=backend.queue)
+                results.append({name: branch.finish() for name, branch in branches.items()})
+        return results

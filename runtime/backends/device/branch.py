@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...bundle.inputs import INPUTS
 from ...bundle.manifest import Manifest
 from ...bundle.settings import BranchName
 from ...bundle.stages import input_names, output_names
@@ -15,7 +16,7 @@ from ..streaming import Keys, StageChain
 
 
 class DeviceBranch:
-    """`slots` holds "boxes" and "mask". With `head_weights`, the fused kernel is the head."""
+    """`slots` holds the fields of `Slots`. With `head_weights`, the fused kernel is the head."""
 
     def __init__(
         self,
@@ -32,7 +33,7 @@ class DeviceBranch:
         self._loaded: list[tuple[dict[str, Buffer], Network]] = []
         shapes: list[tuple[int, ...]] = [manifest.model.input.shape(name)[1:]]
         for level, (stage, network) in enumerate(zip(self._stages, networks, strict=True)):
-            kind = np.float32 if level or name == "flow" else np.uint8
+            kind = "float32" if level else INPUTS[name].dtype
             inputs = {
                 key: device.constant(np.zeros((1, stage.span, *shape), kind), self.queue)
                 for key, shape in zip(input_names(level, len(shapes)), shapes, strict=True)
@@ -40,10 +41,12 @@ class DeviceBranch:
             self._loaded.append((inputs, load(network, inputs, self.queue)))
             shapes = [one.shape[1:] for one in self._maps_of(level)]
         self.stages = {one: loaded for one, (_, loaded) in zip(networks, self._loaded, strict=True)}
-        self.maps = self._maps_of(-1)
+        self.maps = self._maps_of(-1) if networks else []
         self._head: Network
-        if head_weights is None:
-            self._head = load(head, {**self._loaded[-1][1].outputs, **slots}, self.queue)
+        if head_weights is None or not self.maps:
+            maps = dict(zip(output_names(len(self.maps)), self.maps, strict=True))
+            own = {key: slots[key] for key in INPUTS[name].head_inputs}
+            self._head = load(head, maps | own, self.queue)
         else:
             boxes, mask, settings = slots["boxes"], slots["mask"], manifest.model.head
             self._head = FusedHead(
@@ -65,6 +68,14 @@ class DeviceBranch:
         self._device.follow(self.queue, after)
         with device_span(f"{self._name}.backbone", self._device, self.queue):
             state.advance(keys, frames, [])  # the head reads the last stage's own outputs
+        self._enqueue_head()
+
+    def start_head(self, after: Queue) -> None:
+        """On the maps that `start` left, for another subject's slots."""
+        self._device.follow(self.queue, after)
+        self._enqueue_head()
+
+    def _enqueue_head(self) -> None:
         with device_span(f"{self._name}.head", self._device, self.queue):
             self._head.enqueue()
         for key, result in self._results.items():

@@ -1,23 +1,23 @@
-"""The CPU pipeline. ONNX Runtime and torch differ only in how they load a network."""
+"""The CPU pipeline. Backends differ only in how they load a network."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from ...base.tracing import span
+from ...bundle.inputs import INPUTS
 from ...bundle.manifest import Form
 from ...bundle.reader import Bundle
 from ...bundle.settings import BranchName, Precision
 from ...bundle.stages import output_names
 from ...frames.windows import Window
 from ...people.actors import Slots
-from ...people.masks import Segmenter
-from ..inputs import HostInputs, Steps
+from ..inputs import Steps
 from ..precision import CPU
-from ..protocol import BranchOutput, HostNetwork, Logits
+from ..protocol import BranchLogits, BranchOutput, HostNetwork, Logits
 from ..streaming import StageChain
-from .detector import CpuDetector
+from .inputs import HostInputs
 
 
 class HostBackend:
@@ -39,21 +39,16 @@ class HostBackend:
             for network in bundle.manifest.networks(branch)
         }
 
-    def open_scorer(self) -> "HostScorer":
-        return HostScorer(self)
+    def open_scorer(self, branches: Collection[BranchName] | None = None) -> "HostScorer":
+        return HostScorer(self, branches or self.bundle.spec.branches)
 
-    def open_detector(self) -> CpuDetector:
-        settings = self.bundle.spec.detector
-        assert settings
-        return CpuDetector(self._load("detector"), settings)
-
-    def open_segmenter(self) -> Segmenter:
-        network, settings = self._load("segmenter"), self.bundle.spec.segmenter
-        assert settings
-        return Segmenter(network, settings)
+    def load_auxiliary(self, name: str) -> HostNetwork:
+        return self._load(name)
 
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
-        return HostBranch(self, branch).run(Steps(tuple(range(len(frames))), list(frames)), slots)
+        network = HostBranch(self, branch)
+        maps = network.backbone(Steps(tuple(range(len(frames))), list(frames)))
+        return BranchOutput(maps, network.head(maps, slots))
 
 
 class HostBranch:
@@ -64,15 +59,18 @@ class HostBranch:
         *stages, self._head = (backend.networks[one] for one in manifest.networks(name))
         self._chain = StageChain(manifest.stages_of(name), partial(_run, stages), lambda _: [])
 
-    def run(self, steps: Steps, slots: Slots) -> BranchOutput:
+    def backbone(self, steps: Steps) -> list[np.ndarray]:
         maps: list[np.ndarray] = []
         with span(f"{self._name}.backbone"):
             self._chain.advance(*steps, maps)
+        return maps
+
+    def head(self, maps: list[np.ndarray], slots: Slots) -> Logits:
         feed = dict(zip(output_names(len(maps)), maps, strict=True))
+        feed |= {name: getattr(slots, name)[None] for name in INPUTS[self._name].head_inputs}
         with span(f"{self._name}.head"):
-            outputs = self._head(feed | {"boxes": slots.boxes[None], "mask": slots.mask[None]})
-        logits = {name: values[0] for name, values in outputs.items()}
-        return BranchOutput(maps, Logits(logits["activity"], logits.get("actions")))
+            logits = {name: values[0] for name, values in self._head(feed).items()}
+        return Logits(logits["activity"], logits.get("actions"))
 
 
 def _run(
@@ -86,13 +84,19 @@ def _run(
 
 
 class HostScorer:
-    def __init__(self, backend: HostBackend) -> None:
-        spec = backend.bundle.spec
-        self._inputs = HostInputs(spec.input, spec.branches)
-        self._branches = {name: HostBranch(backend, name) for name in spec.branches}
+    def __init__(self, backend: HostBackend, branches: Collection[BranchName]) -> None:
+        self._inputs = HostInputs(backend.bundle.spec.input, branches)
+        self._branches = {name: HostBranch(backend, name) for name in branches}
 
     def prepare(self, window: Window) -> dict[BranchName, Steps]:
         return self._inputs.steps(window)
 
-    def score(self, prepared: dict[BranchName, Steps], slots: Slots) -> dict[BranchName, Logits]:
-        return {name: self._branches[name].run(one, slots).logits for name, one in prepared.items()}
+    def score(
+        self, prepared: dict[BranchName, Steps], subjects: Sequence[Slots]
+    ) -> list[BranchLogits]:
+        branches = self._branches
+        maps = {name: branch.backbone(prepared[name]) for name, branch in branches.items()}
+        return [
+            {name: branch.head(maps[name], slots) for name, branch in branches.items()}
+            for slots in subjects
+        ]

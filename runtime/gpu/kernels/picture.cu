@@ -67,3 +67,9 @@ KERNEL void grey_pair(const Byte* previous, const Byte* current, float* grey, in
   const Byte* rgb = (blockIdx.y ? current : previous) + at;
   grey[blockIdx.y * area + at] = (77 * rgb[0] + 150 * rgb[area] + 29 * rgb[2 * area] + 128) >> 8;
 }
+
+// A solved field on its way into the ring.
+KERNEL void scale_field(const float* field, float scale, float* scaled, int count) {
+  const int at = grid_x();
+  if (at < count) scaled[at] = scale * field[at];
+}

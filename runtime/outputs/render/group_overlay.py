@@ -11,11 +11,11 @@ from .overlay import PALETTE, annotate
 
 def draw(frame: Frame, earlier: Answer, later: Answer, panel: bool = True) -> np.ndarray:
     """A frame that lies between two answers, of either kind of model."""
-    if not (earlier.groups or later.groups):
+    if not any(one.crop for one in (*earlier.subjects, *later.subjects)):
         return annotate(frame, earlier.decision, later.decision, panel)
     answer = min(earlier, later, key=lambda one: abs(one.decision.time - frame.time))
     canvas = Canvas(frame.pixels)
-    pairs = list(zip(answer.groups, answer.decisions, strict=False))
+    pairs = [(s.crop, d) for s, d in zip(answer.subjects, answer.decisions, strict=True) if s.crop]
     colours = [
         PALETTE[list(one.scores).index(str(one.activity)) % len(PALETTE)] for _, one in pairs
     ]

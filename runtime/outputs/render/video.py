@@ -30,16 +30,11 @@ class AnnotatedVideo(Sink):
         self._previous: Answer | None = None
         self._drawing: Future[None] | None = None
 
-    def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        for frame in frames:
-            if not isinstance(frame, Frame):
-                yield frame
-                continue
-            with self._lock:
-                if frame.arrived is not None and len(self._waiting) >= LIVE_BACKLOG:
-                    self._waiting.popleft()  # a camera cannot wait for the encoder
-                self._waiting.append(frame)
-            yield frame
+    def frame(self, source: str, frame: Frame) -> None:
+        with self._lock:
+            if frame.arrived is not None and len(self._waiting) >= LIVE_BACKLOG:
+                self._waiting.popleft()  # a camera cannot wait for the encoder
+            self._waiting.append(frame)
 
     def answer(self, answer: Answer) -> None:
         decision, frames = answer.decision, []

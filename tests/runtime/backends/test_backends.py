@@ -6,6 +6,7 @@ import pytest
 
 from groupact.export.to_tensorrt import build_engines
 from groupact.runtime import GroupactError
+from groupact.runtime.backends.auxiliaries import open_auxiliary
 from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
 from groupact.runtime.backends.probe import check_input_kernels, check_probe
 from groupact.runtime.backends.selection import gpu_backends, open_backend
@@ -13,9 +14,10 @@ from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.doctor import examine
 from groupact.runtime.flow import FlowSettings
 from groupact.runtime.frames.frame import Frame
+from groupact.runtime.frames.notices import SceneEnd
 from groupact.runtime.gpu.engines.store import stored_engines, trtexec_engine
 from groupact.runtime.gpu.flow import DeviceFlow
-from groupact.runtime.people.detector import find_people, overlaps
+from groupact.runtime.people.detector import overlaps
 from groupact.runtime.people.subjects import SubjectFinder
 from groupact.runtime.pipeline.pipeline import Pipeline
 from host_device import on_host
@@ -39,8 +41,8 @@ ON_GPU = [
 
 
 def decisions(backend, frames, hop=4):
-    pipeline = Pipeline(SPEC, backend, hop, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
-    return [one for frame in frames for one in pipeline.push(frame)] + pipeline.flush()
+    pipeline = Pipeline(backend, hop, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
+    return [one.decision for frame in (*frames, SceneEnd()) for one in pipeline.push(frame)]
 
 
 def opening(scene, count=14):
@@ -87,7 +89,7 @@ def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, 
 
 def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_device, scene):
     backend, frames = on_host(host_device, "fp16"), opening(scene, 13)
-    pipeline = Pipeline(SPEC, backend, 4, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
+    pipeline = Pipeline(backend, 4, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
     assert len([one for frame in frames[:9] for one in pipeline.push(frame)]) == 2
     host_device.calls.clear()
     assert len([one for frame in frames[9:] for one in pipeline.push(frame)]) == 1
@@ -95,6 +97,7 @@ def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_devic
         "upload": 4 + 1,  # the new frames, and the boxes
         "resize_yuv": 4,
         "grey_pair": 4,
+        "scale_field": 4,
         "wait": 3,
         "downloaded bytes": 3 * 4 * (4 + 8 * 2),
     }
@@ -103,9 +106,7 @@ def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_devic
 def test_the_detector_finds_the_same_people_on_the_device(host_device, detecting_bundle, scene):
     bundle, frame = Bundle(detecting_bundle), opening(scene, 1)[0]
     backends = on_host(host_device, "fp32", detecting_bundle), open_backend(bundle, "cpu")
-    found, expected = (
-        find_people(b.open_detector(), frame, bundle.spec.detector).boxes for b in backends
-    )
+    found, expected = (open_auxiliary(b, "detector").detect(frame).boxes for b in backends)
     assert len(found) == len(expected) == len(frame.people)
     assert overlaps(found, expected).max(axis=1).min() > 0.8
 

@@ -66,7 +66,7 @@ def windows(spec, times, hop):
 
 def assert_as_in_training(model, window, found):
     fresh = Eager(model, torch.device("cpu")).open_scorer()
-    for name, expected in fresh.score(fresh.prepare(window), SLOTS).items():
+    for name, expected in fresh.score(fresh.prepare(window), [SLOTS])[0].items():
         assert relative_error(found[name].activity, expected.activity) < 1e-4
         assert relative_error(found[name].actions[:3], expected.actions[:3]) < 1e-4
 
@@ -83,7 +83,7 @@ def test_two_sources_with_skips_and_a_pause(kind, name, request):
     streams = backend.open_scorer(), backend.open_scorer()
     for turn, window in enumerate(first):
         for stream, one in zip(streams, (window, second[turn % len(second)]), strict=True):
-            assert_as_in_training(model, one, stream.score(stream.prepare(one), SLOTS))
+            assert_as_in_training(model, one, stream.score(stream.prepare(one), [SLOTS])[0])
 
 
 @pytest.mark.slow
@@ -95,7 +95,7 @@ def test_ten_minutes_change_nothing(name, tmp_path_factory, request):
     bundle = export_bundle(model, tmp_path_factory.mktemp("long") / "bundle")
     stream, checked = opened(name, bundle, request).open_scorer(), []
     for window in windows(model.spec, np.arange(1240) / 2, 2):
-        found = stream.score(stream.prepare(window), SLOTS)
+        found = stream.score(stream.prepare(window), [SLOTS])[0]
         if window.key.time in (1, 600):
             assert_as_in_training(model, window, found)
             checked.append(window.key.time)

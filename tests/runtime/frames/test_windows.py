@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from groupact.runtime.backends import inputs
+from groupact.runtime.backends.host import inputs
 from groupact.runtime.bundle.settings import InputSettings
 from groupact.runtime.frames.frame import Frame
 from groupact.runtime.frames.windows import Windower

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from groupact.runtime import Recognizer
-from groupact.runtime.backends import inputs
+from groupact.runtime.backends.host import inputs
 from groupact.runtime.profiler.measure import measure
 from groupact.runtime.profiler.percentiles import percentiles
 from groupact.runtime.profiler.sensors import read_sensors
