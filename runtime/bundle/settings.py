@@ -7,18 +7,14 @@ that means what the files without it meant.
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
+from .detector import DetectorSettings
 from .inputs import INPUTS, BranchName, Ticks
+from .strict import Settings
 
 WINDOW_PIXELS = 200_000_000
 Precision = Literal["fp32", "fp16", "int8"]
-
-
-class Settings(BaseModel):
-    """Immutable and strict: a misspelt field is an error, not a default."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class FlowSettings(Settings):
@@ -94,16 +90,6 @@ class BackboneSettings(Settings):
 
 class BranchSettings(BackboneSettings):
     standardised: bool = False  # each channel of the maps has a stored gain and offset
-
-
-class DetectorSettings(Settings):
-    model: str = "facebook/detr-resnet-50"  # a hub name, a folder, an ONNX file, or "none"
-    height: int = Field(default=288, ge=32, le=4320)
-    width: int = Field(default=448, ge=32, le=7680)
-    rate: float = Field(default=3.0, gt=0)  # detections a second, at most
-    start_score: float = Field(default=0.8, gt=0, le=1)  # a new person needs this score
-    keep_score: float = Field(default=0.4, gt=0, le=1)  # a tracked one needs only this
-    overlap: float = Field(default=0.7, gt=0, le=1)  # boxes that share more are one person
 
 
 class SegmenterSettings(Settings):

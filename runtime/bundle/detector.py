@@ -1,0 +1,15 @@
+"""The detector's settings. As in settings.py, a default means what older files meant."""
+
+from pydantic import Field
+
+from .strict import Settings
+
+
+class DetectorSettings(Settings):
+    model: str = "facebook/detr-resnet-50"  # a hub name, a folder, an ONNX file, or "none"
+    height: int = Field(default=288, ge=32, le=4320)
+    width: int = Field(default=448, ge=32, le=7680)
+    rate: float = Field(default=3.0, gt=0)  # detections a second, at most
+    start_score: float = Field(default=0.8, gt=0, le=1)  # a new person needs this score
+    keep_score: float = Field(default=0.4, gt=0, le=1)  # a tracked one needs only this
+    overlap: float = Field(default=0.7, gt=0, le=1)  # boxes that share more are one person
