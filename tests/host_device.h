@@ -66,11 +66,15 @@ template <class T> constexpr char code = 'P';
 template <> constexpr char code<int> = 'i';
 template <> constexpr char code<float> = 'f';
 
+template <class... Types> const char* codes_of(void (*)(Types...)) {
+  static const char codes[] = {code<Types>..., 0};
+  return codes;
+}
+
 // Returns false if the caller's argument types are not the kernel's.
 template <class... Types, size_t... I>
 bool launch(void (*kernel)(Types...), const char* codes, void** values, std::index_sequence<I...>) {
-  const char expected[] = {code<Types>..., 0};
-  if (std::strcmp(codes, expected)) return false;
+  if (std::strcmp(codes, codes_of(kernel))) return false;
   body = [=] { kernel(*static_cast<Types*>(values[I])...); };
   const unsigned total = gridDim.x * gridDim.y * gridDim.z;
   for (unsigned turn = 0; turn < total; ++turn) {
@@ -87,6 +91,7 @@ template <class... Types> bool launch(void (*kernel)(Types...), const char* code
 }  // namespace fibres
 
 #define EXPORT(kernel)                                                                          \
+  extern "C" const char* codes_##kernel() { return fibres::codes_of(kernel); }                  \
   extern "C" bool launch_##kernel(Index* sizes, bool backwards, const char* codes, void** values) { \
     gridDim = sizes[0], blockDim = sizes[1], fibres::backwards = backwards;                     \
     return fibres::launch(kernel, codes, values);                                               \

@@ -28,6 +28,21 @@ from support import BUNDLE
 
 TYPES = {"P": ctypes.c_void_p, "i": ctypes.c_int, "f": ctypes.c_float}
 
+COMPILER = ["g++", "-std=c++17", "-O2", "-march=native", "-U_FORTIFY_SOURCE", "-fPIC"]
+COMPILER += ["-fsanitize=bounds,alignment", "-fsanitize-undefined-trap-on-error"]
+
+
+def kernel_names(extra_source=""):
+    pattern = r"KERNEL void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\("
+    return re.findall(pattern, portable_source() + extra_source)
+
+
+def host_source(extra_source=""):
+    """The kernels as C++, each with a `launch_` and a `codes_` function."""
+    exports = "".join(f"EXPORT({kernel})\n" for kernel in kernel_names(extra_source))
+    header = Path(__file__).with_suffix(".h").read_text()
+    return header + portable_source() + extra_source + exports
+
 
 class HostQueue:
     handle = 0
@@ -46,25 +61,11 @@ class HostDevice(Device):
     def __init__(self, folder, extra_source=""):
         if not shutil.which("g++"):
             pytest.skip("running the kernels without a GPU needs g++ 12 or newer")
-        source = portable_source() + extra_source
-        kernels = re.findall(r"KERNEL void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", source)
-        header = Path(__file__).with_suffix(".h").read_text()
-        command = [
-            "g++",
-            "-std=c++17",
-            "-O2",
-            "-march=native",
-            "-U_FORTIFY_SOURCE",
-            "-shared",
-            "-fPIC",
-        ]
-        command += ["-fsanitize=bounds,alignment", "-fsanitize-undefined-trap-on-error"]
-        command += ["-x", "c++", "-", "-o", str(folder / "kernels.so")]
-        exports = "".join(f"EXPORT({kernel})\n" for kernel in kernels)
-        subprocess.run(command, input=header + source + exports, text=True, check=True)
+        command = [*COMPILER, "-shared", "-x", "c++", "-", "-o", str(folder / "kernels.so")]
+        subprocess.run(command, input=host_source(extra_source), text=True, check=True)
         self._library = ctypes.CDLL(str(folder / "kernels.so"))
         self._lock = threading.RLock()
-        self.kernels, self.backwards, self.calls = kernels, False, Counter()
+        self.kernels, self.backwards, self.calls = kernel_names(), False, Counter()
 
     def active(self):
         return self._lock
