@@ -1,4 +1,4 @@
-"""Memory, power and temperature while a profile runs, where the box reports them."""
+"""Memory, power and temperature while a profile runs, where the machine reports them."""
 
 import re
 import shutil
@@ -24,7 +24,8 @@ def read_sensors(root: Path = Path("/")) -> dict[str, float]:
         ("celsius", "thermal/thermal_zone*/temp", 1e-3),
         ("celsius", "hwmon/hwmon*/temp*_input", 1e-3),
         ("watts", "hwmon/hwmon*/power*_input", 1e-6),
-        ("watts", "hwmon/hwmon*/curr*_input", 1e-6),  # milliamperes, times millivolts
+        # Milliamperes, times millivolts. An INA3221's fourth current is a sum, with no voltage.
+        ("watts", "hwmon/hwmon*/curr[123]_input", 1e-6),
     ):
         for path in (root / "sys/class").glob(pattern):
             with suppress(OSError, ValueError, TypeError):  # a sleeping sensor does not answer
