@@ -5,11 +5,10 @@ Precision is in the graph and the network is strongly typed: the one way that al
 
 import re
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ...base.errors import GroupactError
+from ...base.errors import GroupactError, missing_package, require
 
 
 @cache
@@ -17,11 +16,8 @@ def load_tensorrt() -> Any:
     """Standard TensorRT if it is installed, or else TensorRT-RTX."""
     for module in ("tensorrt", "tensorrt_rtx"):
         if find_spec(module):
-            return import_module(module)
-    raise GroupactError(
-        "TensorRT is not installed. On an RTX box, run `pip install tensorrt-rtx`. On a Jetson, "
-        "run `sudo apt install python3-libnvinfer` and use a venv with --system-site-packages."
-    )
+            return require(module)
+    raise missing_package("tensorrt")
 
 
 def is_rtx() -> bool:
@@ -45,6 +41,14 @@ def logger() -> Any:
     return ErrorLog()
 
 
+def failure(what: str) -> GroupactError:
+    """TensorRT's calls return only None or False. The cause is what it has logged since."""
+    errors = logger().errors
+    cause = " ".join(dict.fromkeys(errors)).rstrip(". ") or "it logged no cause"
+    errors.clear()
+    return GroupactError(f"{what}: {cause}.")
+
+
 def parse_architecture(name: str) -> int:
     """89 from `sm89`, `sm_89` or `8.9`."""
     match = re.fullmatch(r"(?:sm_?)?(\d\d?)\.?(\d)", name.strip().lower())
@@ -61,13 +65,13 @@ def build_engine(
     if architecture and not is_rtx():
         raise GroupactError(
             "Standard TensorRT builds only for the GPU that it runs on. "
-            "Leave out --arch and build on the target box."
+            "Leave out --arch and build on the target machine."
         )
     log.errors.clear()
     try:
         builder = trt.Builder(log)
     except TypeError as error:  # how the bindings report that there is no usable GPU
-        raise GroupactError(f"TensorRT cannot start: {' '.join(log.errors)}") from error
+        raise failure("TensorRT cannot start") from error
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, log)
     if not parser.parse(graph):
@@ -75,6 +79,7 @@ def build_engine(
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)  # it would round box positions to ten bits
     if is_rtx():  # it times nothing while it builds, so it needs no timing cache
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it cannot be captured
         config.num_compute_capabilities = 1
         config.set_compute_capability(_compute_capability(architecture), 0)
     else:  # the cache must stay alive until the engine is built
@@ -83,7 +88,7 @@ def build_engine(
             config.set_timing_cache(known := config.create_timing_cache(b""), False)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise GroupactError(f"{name}: TensorRT could not build it: {' '.join(log.errors)}")
+        raise failure(f"{name}: TensorRT could not build it")
     return bytes(engine), b"" if is_rtx() else bytes(known.serialize())
 
 
@@ -94,6 +99,6 @@ def _compute_capability(architecture: int | None) -> Any:
         offered = ", ".join(key.lower() for key in known if key.startswith("SM"))
         raise GroupactError(
             f"TensorRT-RTX builds for {offered}, not for sm{architecture}. "
-            "For other GPUs, a Jetson's among them, run `groupact build` on the box itself."
+            "For other GPUs, a Jetson's among them, run `groupact build` on the machine itself."
         )
     return known[name]

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ...base.cache import cache_folder, recall, remember
-from ...base.errors import GroupactError
 from ...bundle.reader import Bundle
 from ..device import Device
-from .builder import build_engine, load_tensorrt, logger
+from .builder import build_engine, failure, load_tensorrt, logger
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +65,12 @@ def stored_engines(bundle: Bundle, graph: str, device: Device) -> Iterator[bytes
 def load_engine(bundle: Bundle, graph: str, device: Device) -> Any:
     for content in stored_engines(bundle, graph, device):
         if (engine := _runtime().deserialize_cuda_engine(content)) is not None:
+            logger().errors.clear()  # those of the engines passed over
             return engine
     log.info("Building an engine for %s. This happens once, and can take minutes.", graph)
     content = build_for(bundle, graph, device)
     if (engine := _runtime().deserialize_cuda_engine(content)) is None:
-        raise GroupactError(
-            f"{graph}: TensorRT cannot load its own engine: {' '.join(logger().errors)}"
-        )
+        raise failure(f"{graph}: TensorRT cannot load its own engine")
     remember(cache_folder("engines"), engine_key(graph, device), "engine", content)
     return engine
 
