@@ -104,7 +104,7 @@ def run(
         progress=True,
     )
     started, count, skipped = time.perf_counter(), 0, 0
-    with _ending_on_signal(recognizer.stop, all(source.is_live for source in opened)):
+    with ending_on_signal(recognizer.stop, all(source.is_live for source in opened)):
         for decision in decisions:
             count, skipped = count + 1, skipped + decision.skipped
             if output is None:
@@ -114,7 +114,7 @@ def run(
 
 
 @contextmanager
-def _ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]:
+def ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]:
     """Ctrl-C and SIGTERM finish the outputs, then leave without waiting for the stages."""
     received = []
 

@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .base.telemetry import switch_off_telemetry
+
+switch_off_telemetry()
+
 if TYPE_CHECKING:
     from .archive import run_archive
     from .base.errors import GroupactError

@@ -11,7 +11,7 @@ import pytest
 from support import BUNDLE, records
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ("calibration", "cli", "export", "models", "runtime", "train")
+LAYERS = ("api", "calibration", "cli", "export", "models", "runtime", "train")
 pytestmark = pytest.mark.slow
 
 
@@ -45,11 +45,9 @@ def test_a_wheel_and_a_git_url_each_run_a_bundle_without_torch(scene, tmp_path):
                 scene.boxes,
                 "--bundle",
                 BUNDLE,
-                "--hop",
-                24,
             )
         )
-        assert [one["activity"] for one in found[1::2]] == ["gather", "queue", "walk", "scatter"]
+        assert [one["activity"] for one in found[3::5]] == ["gather", "queue", "walk", "scatter"]
         (installed,) = tmp_path.glob("venv/lib/*/site-packages")
         assert not {"torch", "onnx", "train", "runtime"} & {
             path.name for path in installed.iterdir()

@@ -17,7 +17,7 @@ PROGRAMS = re.findall(
 
 @pytest.mark.parametrize(
     ("program", "printed"),
-    list(zip(PROGRAMS, ["0.96 gather", "24", "[2."], strict=True)),
+    list(zip(PROGRAMS, ["1.08 gather", "22", "[2."], strict=True)),
     ids=["run", "push", "flow"],
 )
 def test_the_python_examples(program, printed, scene, tmp_path, monkeypatch, capsys):

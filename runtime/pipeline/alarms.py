@@ -31,6 +31,11 @@ class AlarmTracker:
         self._is_raised = self._was_above = False
         self._held, self._last_above, self._quiet_until = 0.0, -math.inf, -math.inf
 
+    @property
+    def started(self) -> float | None:
+        """When the score first passed the threshold, whether or not that has raised an alarm."""
+        return self._alarm.start if self._alarm else None
+
     def update(self, decision: Decision) -> list[Event]:
         rule, time, score = self._rule, decision.time, decision.scores[self._activity]
         is_above, since = score >= rule.threshold, time - self._last_above

@@ -12,6 +12,8 @@ from groupact.runtime.pipeline.fusion import fuse
 from groupact.train.synthetic import Episode
 from support import BUNDLE, FIXTURES
 
+FORMAT_1 = FIXTURES / "format1/bundle"
+
 
 def edit_manifest(folder, change):
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -22,13 +24,13 @@ def edit_manifest(folder, change):
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_a_bundle_of_format_1_opens_and_recognises(scene, precision):
     decisions = list(
-        Recognizer(BUNDLE, precision=precision, hop=24).run(scene.video, boxes=scene.boxes)
+        Recognizer(FORMAT_1, precision=precision, hop=24).run(scene.video, boxes=scene.boxes)
     )
     assert [one.activity for one in decisions[1::2]] == ["gather", "queue", "walk", "scatter"]
 
 
 def test_every_file_of_format_1_matches_its_checksum():
-    bundle = Bundle(BUNDLE)
+    bundle = Bundle(FORMAT_1)
     assert all(bundle.read(name) for name in bundle.manifest.checksums)
 
 
@@ -80,7 +82,7 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
     shutil.copy(scene.boxes, tmp_path / "boxes.txt")
     program = (
         "import sys; from groupact.runtime import Recognizer\n"
-        "recognizer = Recognizer(sys.argv[1], backend='cpu', hop=99)\n"
+        "recognizer = Recognizer(sys.argv[1], backend='cpu')\n"
         "list(recognizer.run(sys.argv[2], boxes='boxes.txt'))\n"
         "print(*{'torch', 'torchvision', 'onnx', 'timm'} & set(sys.modules))"
     )
@@ -89,13 +91,13 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32", "fp16", "int8"])
-def test_a_streaming_bundle_of_format_2_answers_as_the_same_model_in_format_1(
-    scene, recognizer, precision
-):
+def test_a_streaming_bundle_of_format_2_answers_as_the_same_model_in_format_1(scene, precision):
     stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision, hop=6)
     found = {one.frame: one.scores for one in stored.run(scene.video, boxes=scene.boxes)}
     expected = [
-        one for one in recognizer.run(scene.video, boxes=scene.boxes) if one.frame % 48 == 24
+        one
+        for one in Recognizer(FORMAT_1, precision="fp32").run(scene.video, boxes=scene.boxes)
+        if one.frame % 48 == 24
     ]
     for one in expected:
         assert found[one.frame] == pytest.approx(

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,6 +7,7 @@ from groupact.runtime.backends.host import inputs
 from groupact.runtime.bundle.settings import InputSettings
 from groupact.runtime.frames.frame import Frame
 from groupact.runtime.frames.windows import Windower
+from support import texture
 
 SETTINGS = InputSettings(height=32, width=32, frame_rate=25)
 
@@ -60,3 +62,15 @@ def test_each_frame_is_resized_once_and_each_field_computed_once(monkeypatch):
     for window in Windower(SETTINGS, hop=2).cut(frames_at(np.arange(30) / 25)):
         assert host.prepare(window)["static"][0, 0, 0, 0] == window.key.index
     assert (calls.count("resize"), calls.count("flow_planes")) == (30, 29)
+
+
+@pytest.mark.parametrize("rate", [7, 15, 25, 50])
+def test_timed_flow_is_the_motion_in_one_tick_at_any_frame_rate(rate):
+    settings = InputSettings(height=64, width=64, frame_rate=15, flow={"timed": True})
+    frames = [
+        Frame(n, n / rate, np.dstack([texture(64, 64, (30 * n / rate, 0))] * 3))
+        for n in range(rate)
+    ]
+    for window in Windower(settings, hop=6).cut(frames):
+        fields = inputs.HostInputs(settings, ["flow"]).prepare(window)["flow"]
+        assert np.median(fields[:, 0], axis=(1, 2)) == pytest.approx([2] * 9, abs=0.1)

@@ -73,7 +73,7 @@ def test_a_bad_region_is_refused(region):
         Region(region)
 
 
-@pytest.mark.parametrize("hop", [2, 8])
+@pytest.mark.parametrize("hop", [3, None])
 def test_a_bundle_alone_finds_follows_and_recognises(detecting_bundle, scene, hop):
     truth, names = read_mot(scene.boxes), {}
     decisions = [

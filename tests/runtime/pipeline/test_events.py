@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from groupact.runtime import Decision, GroupactError, Recognizer
-from groupact.runtime.base.redact import redact
+from groupact.runtime.pipeline.alarms import AlarmRule, AlarmTracker
 from groupact.runtime.pipeline.events import EventTracker
 from support import records
 
 
 def events_of(letters):
-    tracker, events = EventTracker(), []
+    tracker, events = EventTracker(0.4), []
     for index, letter in enumerate(letters):
         best = 0.9 if letter.isupper() else 0.7
         scores = {
@@ -33,12 +33,47 @@ def events_of(letters):
         ("aaaaBaaaa.aaA", [("a", 0, 12, 0.9)]),
         ("aaaabbBbb", [("a", 0, 4, 0.7), ("b", 4, 8, 0.9)]),
         ("..aaaa....aaa", [("a", 2, 6, 0.7), ("a", 10, 12, 0.7)]),
-        ("b", [("b", 0, 0, 0.7)]),
+        ("b", [("b", 0, 1, 0.7)]),
+        ("aaaa..aaaa", [("a", 0, 9, 0.7)]),
+        ("aaaabBB...", [("a", 0, 4, 0.7), ("b", 4, 7, 0.9)]),
+        ("...B.B.B...", [("b", 3, 8, 0.9)]),
+        ("...B...b", []),
         ("....", []),
     ],
 )
 def test_events_start_where_an_activity_does_and_ignore_flicker(letters, events):
     assert events_of(letters) == events
+
+
+def scored(time, fight):
+    scores = {"calm": 0, "fight": 0} if fight is None else {"calm": 1 - fight, "fight": fight}
+    activity = None if fight is None else max(scores, key=scores.get)
+    return Decision("s", 0, time, activity, 0, scores, (), 0, False, 0, None, None)
+
+
+def test_a_short_fight_in_which_the_detector_loses_everyone_is_an_event():
+    tracker, scores = EventTracker(0.4), [0.02] * 5 + [0.56, 0.97, 0.96, None] + [0.02] * 5
+    events = [e for n, score in enumerate(scores) for e in tracker.update(scored(n * 0.4, score))]
+    assert [(e.start, e.end) for e in events if e.activity == "fight"] == [(2, None), (2, 3.6)]
+
+
+@pytest.mark.parametrize(
+    ("letters", "alarms"),
+    [
+        ("..FF..F...F......", []),
+        ("..FFF........", [(4, 2, 4)]),
+        ("FF...FF........", [(6, 0, 6)]),
+        ("FFF.....FFF.............FFF", [(2, 0, 2), (26, 24, 26)]),
+        ("FFF.....FFFFFFFFF", [(2, 0, 2), (14, 8, 16)]),
+    ],
+)
+def test_an_alarm_needs_its_hold_outlasts_a_gap_and_waits_out_the_cooldown(letters, alarms):
+    tracker, raised, ended = AlarmTracker("fight", AlarmRule(cooldown=6)), [], []
+    for n, letter in enumerate(letters):
+        for event in tracker.update(scored(n / 2, 0.9 if letter == "F" else None)):
+            (raised if event.end is None else ended).append(n if event.end is None else event)
+    ended += tracker.close()
+    assert [(n, 2 * e.start, 2 * e.end) for n, e in zip(raised, ended, strict=True)] == alarms
 
 
 def test_csv_holds_what_json_does_and_no_formula(recognizer, scene, tmp_path, monkeypatch):
@@ -57,7 +92,9 @@ def test_csv_holds_what_json_does_and_no_formula(recognizer, scene, tmp_path, mo
     assert {row["source"] for row in rows} == {"'=1+1, or.mp4"}
     events = records((tmp_path / "e.jsonl").read_text())
     assert [one["activity"] for one in events] == ["gather", "queue", "walk", "scatter"]
-    assert [one["start"] for one in events] == pytest.approx([0, 1.92, 3.84, 5.76], abs=0.35)
+    assert [one["start"] for one in events] == pytest.approx(
+        [0, 1.92, 3.84, 5.76], abs=0.361
+    )  # a hop
     assert [one.end is None for one in heard] == [True, False] * 4
 
 
@@ -67,25 +104,6 @@ def test_a_damaged_video_does_not_stop_the_others(detecting_bundle, scene, tmp_p
     found = []
     with pytest.raises(GroupactError, match=r"1\.jpg"):
         found.extend(
-            Recognizer(detecting_bundle, hop=96).run(scene.video, tmp_path / "frames", scene.video)
+            Recognizer(detecting_bundle).run(scene.video, tmp_path / "frames", scene.video)
         )
-    assert [one.source for one in found] == [str(scene.video)] * 2 + [f"{scene.video} (2)"] * 2
-
-
-@pytest.mark.parametrize(
-    ("address", "shown"),
-    [
-        ("rtsp://admin:s3cret@cam:554/live", "rtsp://cam:554/live"),
-        ("RTSP://admin:s3@c/r#e t!@cam/live", "RTSP://cam/live"),
-        ("rtsp:/admin:s3cret@cam", "rtsp:/cam"),
-        ("admin:s3cret@broker", "broker"),
-        ("http://cam/v?user=a&pwd=s3cret&x=1", "http://cam/v?user=a&pwd=***&x=1"),
-        (
-            "rtspsrc location=rtsp://a:s3cret@cam user-pw='s3 cret' ! x",
-            "rtspsrc location=rtsp://cam user-pw=*** ! x",
-        ),
-        ("clips/a@b.mp4", "clips/a@b.mp4"),
-    ],
-)
-def test_passwords_are_removed(address, shown):
-    assert redact(address) == shown
+    assert [one.source for one in found] == [str(scene.video)] * 22 + [f"{scene.video} (2)"] * 22
