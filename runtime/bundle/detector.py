@@ -9,6 +9,7 @@ class DetectorSettings(Settings):
     model: str = "facebook/detr-resnet-50"  # a hub name, a folder, an ONNX file, or "none"
     height: int = Field(default=288, ge=32, le=4320)
     width: int = Field(default=448, ge=32, le=7680)
+    keep_shape: bool = False  # pad the picture to that size, rather than stretch it
     rate: float = Field(default=3.0, gt=0)  # detections a second, at most
     start_score: float = Field(default=0.8, gt=0, le=1)  # a new person needs this score
     keep_score: float = Field(default=0.4, gt=0, le=1)  # a tracked one needs only this
