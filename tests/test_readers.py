@@ -1,6 +1,7 @@
 """Whatever a file holds, a reader gives its true content or a message, never another exception."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -101,7 +102,7 @@ def test_a_damaged_table_is_read_or_refused(folder, name, damage):
     (path := folder / name.replace("/", "-") / name).parent.mkdir(parents=True, exist_ok=True)
     with suppress(GroupactError):
         found = read(saved(path, rows, (separator, "\n", False)))
-        if isinstance(found, dict):
+        if isinstance(found, Mapping):
             assert all(
                 np.isfinite(p.boxes).all() and (p.boxes[:, 2:] >= p.boxes[:, :2]).all()
                 for p in found.values()

@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.address import safe_name
 from ..base.cache import digest, identity
 from ..base.errors import GroupactError
-from ..base.redact import redact
 from ..bundle.manifest import MANIFEST
 from ..pipeline.events import Event
 from ..recognizer import Recognizer
-from ..sources import videos_below
+from ..sources import expand_folder
 
 
 class Options(NamedTuple):
@@ -52,9 +52,10 @@ def list_jobs(sources: Sequence[Path], boxes: Path | None) -> list[Job]:
     for source in sources:
         if not os.path.exists(source):  # noqa: PTH110
             raise GroupactError(
-                f"{redact(str(source))}: no such file or folder. An archive has only those."
+                f"{safe_name(str(source))}: no such file or folder. An archive has only those."
             )
-        for path in videos_below(source) or [source]:
+        found = expand_folder(source).report(source).recordings if source.is_dir() else []
+        for path in found or [source]:
             below = Path(path.name) if path == source else path.relative_to(source)
             mot = (boxes / below).with_suffix(".txt").resolve() if boxes else None
             jobs.setdefault(path.resolve(), Job(str(path), path.resolve(), mot))

@@ -2,7 +2,9 @@
 
 import errno
 import glob
+import io
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -62,6 +64,19 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield draft
         sync(draft)
         draft.replace(path.resolve())
+
+
+def refuse_other_kind(path: Path, start: bytes) -> None:
+    """Stop before an output replaces a file that does not begin with the pattern `start`."""
+    try:
+        with path.open("rb") if path.is_file() else io.BytesIO() as file:
+            head = file.read(4096)
+    except OSError as error:
+        raise GroupactError(f"{path}: {error.strerror}. Choose another name.") from error
+    if head.strip() and not re.match(start, head, re.DOTALL):
+        raise GroupactError(
+            f"{path}: is another kind of file, and would be lost. Choose another name."
+        )
 
 
 def refuse_overlap(

@@ -1,6 +1,7 @@
 """How CPU kernels are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
@@ -11,4 +12,8 @@ Real: TypeAlias = Any  # a float32 inside a kernel, where Numba does the type ch
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # No "nnan" or "arcp": clamps must stay exact, and approximate reciprocals differ between CPUs.
     relaxed = {"contract", "nsz"}
-    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=relaxed)(function)
+    compile_ = partial(numba.njit, nogil=True, error_model="numpy", fastmath=relaxed)
+    try:
+        return compile_(cache=True)(function)
+    except RuntimeError:  # neither the install nor the home folder can be written
+        return compile_()(function)

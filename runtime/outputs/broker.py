@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from urllib.parse import unquote
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -27,6 +27,7 @@ class Broker(AbstractContextManager):
 
     Topics are below the address's path. `will` is a topic and a payload that the broker retains
     if this process dies, and `on_connect` is called on the client's thread at each connection.
+    With `wait` false, opening returns at once, and a wrong login is an outage like any other.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Broker(AbstractContextManager):
         address: str,
         will: tuple[str, str] | None = None,
         on_connect: Callable[["Broker"], object] | None = None,
+        wait: bool = True,
     ) -> None:
         place = parse_address(address, "mqtt")
         self.name, self.prefix = place.name, unquote(place.tail).strip("/") or "groupact"
@@ -43,7 +45,8 @@ class Broker(AbstractContextManager):
                 "Give mqtt://[USER:PASSWORD@]HOST[:PORT][/TOPIC]."
             )
         self.lost = 0  # messages that were to be kept, and found no room
-        self._on_connect, self._failure, self._is_starting = on_connect, "", True
+        self.failure = ""  # the cause of the present outage
+        self._on_connect, self._is_starting = on_connect, wait
         self._settled = threading.Event()
         client = self._client = Client(CallbackAPIVersion.VERSION2)
         if place.user:
@@ -61,9 +64,9 @@ class Broker(AbstractContextManager):
         )
         client.connect_async(place.host, place.port or PORTS[place.scheme], keepalive=15)
         client.loop_start()
-        self._settled.wait(START_SECONDS)  # or a short video would be over before it is up
-        if self._failure in WRONG_LOGIN:
-            cause = self._failure
+        self._settled.wait(wait * START_SECONDS)  # or a short video would be over before it is up
+        if wait and self.failure in WRONG_LOGIN:
+            cause = self.failure
             self.close()
             raise GroupactError(
                 f"{self.name}: the broker refuses the login ({cause}). Check the user and password."
@@ -76,15 +79,16 @@ class Broker(AbstractContextManager):
 
     def publish(
         self, topic: str, payload: str, *, keep: bool = False, retain: bool = False
-    ) -> None:
+    ) -> MQTTMessageInfo | None:
         """With `keep`, at QoS 1, and it waits out an outage. Otherwise an outage drops it."""
         if not (keep or self.is_connected):
-            return
+            return None
         message = self._client.publish(f"{self.prefix}/{topic}", payload, int(keep), retain)
         if keep and message.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
             self.lost += 1
             if self.lost == 1:
                 log.warning("%s: %d events wait for it. Newer ones are lost.", self.name, KEPT)
+        return message
 
     def close(self) -> None:
         deadline = time.monotonic() + FLUSH_SECONDS
@@ -111,9 +115,9 @@ class Broker(AbstractContextManager):
 
     def _note(self, failure: str) -> None:
         """The first cause of an outage stands until it ends."""
-        if failure and not self._failure and not (self._is_starting and failure in WRONG_LOGIN):
+        if failure and not self.failure and not (self._is_starting and failure in WRONG_LOGIN):
             log.warning(
                 "%s: %s. Recognition goes on, and events wait for the broker.", self.name, failure
             )
-        self._failure = failure and (self._failure or failure)
+        self.failure = failure and (self.failure or failure)
         self._settled.set()

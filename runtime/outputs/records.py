@@ -1,16 +1,24 @@
 """Decisions and events as JSON Lines, or as CSV where the file's name ends in .csv."""
 
-import csv
-import io
 import json
+import shutil
+from codecs import BOM_UTF8
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..base.errors import GroupactError
+from ..base.files import refuse_other_kind, whole_file
+from ..base.tables import csv_bytes
 from ..pipeline.decision import Answer
 from ..pipeline.events import Event
 from ..pipeline.sink import Sink
+from ..sources.container import VIDEO_SUFFIXES
+from ..sources.images import SUFFIXES as PICTURE_SUFFIXES
+
+# How a file that records may replace begins, by its suffix and otherwise.
+STARTS = {".csv": rb'(\xef\xbb\xbf)?"?source"?[,;]', ".jsonl": rb"[^\0]*\Z"}
+RECORD_START = rb'\{"source": '
 
 
 class RecordFile(Sink, AbstractContextManager):
@@ -22,8 +30,14 @@ class RecordFile(Sink, AbstractContextManager):
     def __init__(self, path: Path, *, append: bool) -> None:
         self._path, self._append = path, append
         self._is_csv = path.suffix.lower() == ".csv"
+        if path.suffix.lower() in VIDEO_SUFFIXES | PICTURE_SUFFIXES or path.is_dir():
+            raise GroupactError(
+                f"{path}: is no name for records. End it in .jsonl or .csv; "
+                "pictures and video go to --render."
+            )
+        refuse_other_kind(path, STARTS.get(path.suffix.lower(), RECORD_START))
         self._file: BinaryIO | None = None
-        self._has_header = False
+        self._has_header = self._is_marked = False
 
     def __exit__(self, *_: object) -> None:
         if self._file:
@@ -36,29 +50,50 @@ class RecordFile(Sink, AbstractContextManager):
         return self._file
 
     def _write(self, record: dict[str, Any]) -> None:
-        file = self._opened()
         if not self._is_csv:
-            self._append_line(file, json.dumps(record).encode() + b"\n")
+            self._append_line(json.dumps(record).encode() + b"\n")
             return
         if not self._has_header:
-            self._begin_table(file, _csv_line(list(record)))
-        self._append_line(file, _csv_line(list(record.values())))
+            self._begin_table(csv_bytes([record]))
+        self._append_line(csv_bytes([record.values()]))
 
-    def _append_line(self, file: BinaryIO, line: bytes) -> None:
+    def _append_line(self, line: bytes) -> None:
+        if self._is_csv and not (self._is_marked or line.isascii()):
+            self._mark_for_excel()
+        file = self._opened()
         if (written := file.write(line)) < len(line):
             file.truncate(file.tell() - written)
             raise GroupactError(f"{self._path}: its disk is full. Free some space.")
 
-    def _begin_table(self, file: BinaryIO, header: bytes) -> None:
+    def _begin_table(self, header: bytes) -> None:
         self._has_header = True
+        self._opened()
         if not self._path.stat().st_size:
-            self._append_line(file, header)
+            self._append_line(header)
             return
         with self._path.open("rb") as earlier:
-            if earlier.readline() != header:
-                raise GroupactError(
-                    f"{self._path}: has other columns than this run's. Choose another file."
-                )
+            first = earlier.readline()
+        self._is_marked = first.startswith(BOM_UTF8)
+        if first.removeprefix(BOM_UTF8) != header:
+            raise GroupactError(
+                f"{self._path}: has other columns than this run's. Choose another file."
+            )
+
+    def _mark_for_excel(self) -> None:
+        """As `for_excel` does: the byte order mark goes in with the first letter beyond ASCII."""
+        self._is_marked = True
+        if not self._path.stat().st_size:
+            self._opened().write(BOM_UTF8)
+            return
+        with (
+            whole_file(self._path) as draft,
+            draft.open("wb") as marked,
+            self._path.open("rb") as plain,
+        ):
+            marked.write(BOM_UTF8)
+            shutil.copyfileobj(plain, marked)
+        self._opened().close()
+        self._file, self._append = None, True
 
 
 class DecisionFile(RecordFile):
@@ -81,13 +116,3 @@ class EventFile(RecordFile):
     def event(self, event: Event) -> None:
         if event.end is not None:
             self._write(event.to_record())
-
-
-def _csv_line(cells: list[Any]) -> bytes:
-    def as_text(cell: Any) -> Any:  # a spreadsheet would run these as formulas
-        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if is_formula else cell
-
-    line = io.StringIO()
-    csv.writer(line).writerow(map(as_text, cells))
-    return line.getvalue().encode(errors="surrogateescape")

@@ -14,38 +14,49 @@ from ..frames.notices import Notice
 from ..frames.people import NO_ID, NOBODY, People
 from ..sources import Source
 from ..sources.images import ImageFolder
-from .mot import read_mot
+from .matching import (
+    boxes_for,
+    check_not_longer,
+    check_not_shorter,
+    check_units,
+    people_at,
+    usual_step,
+)
 
 
 def with_boxes(source: Source, boxes: Path, stopping: Event) -> Iterator[Frame | Notice]:
     """The source's frames, each with its people from a MOT file, which is read at once."""
-    people = read_mot(boxes)
+    tracks = boxes_for(source, boxes)
+    step = usual_step(tracks, boxes, source)
 
     def frames() -> Iterator[Frame | Notice]:
         count = 0
         for frame in source.read(stopping):
             if isinstance(frame, Frame):
-                frame.people = people.get(frame.index, NOBODY)
-                count += 1
+                if not count:
+                    check_units(tracks, boxes, frame.size)
+                frame.people = people_at(tracks, frame.index, step)
+                count = frame.index + 1
             yield frame
-        if min(people) >= count and not source.is_live:
-            raise GroupactError(
-                f"{boxes}: its first box is in frame {min(people) + 1}, but {source.name} has only "
-                f"{count} frames. Give the boxes of this video, with frames counted from 1."
-            )
+        if not (source.is_live or stopping.is_set()):
+            check_not_longer(tracks, boxes, source, count)
+            check_not_shorter(tracks, boxes, source, count, step)
 
     return frames()
 
 
-def with_groups(photos: ImageFolder, groups: Mapping[Path, People], table: Path) -> Iterator[Frame]:
+def with_groups(
+    photos: ImageFolder, groups: Mapping[Path, People], table: Path
+) -> Iterator[Frame | Notice]:
     """Each photo with the group boxes that the table gives it."""
     found = [groups.get(path.resolve(), NOBODY) for path in photos.paths]
     if not any(found):
         raise GroupactError(
             f"{table}: names no picture of {photos.name}. Its paths start from the table's folder."
         )
-    for frame, boxes in zip(photos.frames(), found, strict=True):
-        frame.people = boxes
+    for frame in photos.read(Event()):
+        if isinstance(frame, Frame):
+            frame.people = found[frame.index]
         yield frame
 
 

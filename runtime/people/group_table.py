@@ -38,13 +38,15 @@ def box_of(row: Mapping[str, str], place: str) -> tuple[float, ...] | None:
         numbers.append(number)
     x1, y1, x2, y2 = numbers
     x2, y2 = (x2, y2) if has_corners else (x1 + x2, y1 + y2)
-    if x2 - x1 <= 1 or y2 - y1 <= 1:
+    if x2 - x1 <= 1 or y2 - y1 <= 1 or max(x2 - x1, y2 - y1) < 2:
         raise GroupactError(f"{place}: the box is empty, or is in fractions. {LAYOUT}")
     return x1, y1, x2, y2
 
 
 def names_pictures(table: Path) -> bool:
     """Whether a boxes file is such a table, and not a MOT file, which has only numbers."""
+    if table.is_dir() or table.suffix.lower() == ".zip":  # CVAT's export
+        return False
     text = read_text(table).lower()
     return any(suffix in text for suffix in SUFFIXES)
 

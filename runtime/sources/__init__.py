@@ -1,20 +1,21 @@
 """Where frames come from."""
 
+import math
 import os
 import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
+from ..base.address import parse_address, safe_name
 from ..base.errors import GroupactError
-from ..base.redact import redact
 from ..frames.frame import Frame
 from .folders import expand_folder
 from .gstreamer import GStreamerPipeline
-from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder, list_images
-from .live import NetworkStream, UsbCamera
+from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder
+from .live import UsbCamera
+from .network import SCHEMES, UnreachableError, open_address
 from .source import Recording, Source
-from .video import SUFFIXES as VIDEO_SUFFIXES
 from .video import VideoFile
 
 __all__ = [
@@ -24,15 +25,15 @@ __all__ = [
     "open_recording",
     "open_source",
     "open_sources",
-    "videos_below",
 ]
 
 
 def open_recording(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Recording:
     if not path.exists():
         raise GroupactError(f"{path}: no such file or folder. Check the path.")
+    _check_rate(frame_rate)
     is_images = path.is_dir() or path.suffix.lower() in SUFFIXES
-    return ImageFolder(path, frame_rate) if is_images else VideoFile(path)
+    return ImageFolder(path, frame_rate) if is_images else VideoFile(path, frame_rate)
 
 
 def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE) -> Source:
@@ -47,24 +48,20 @@ def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE
     if not isinstance(source, Path):
         if text.isdecimal():
             return UsbCamera(Path(f"/dev/video{text}"))
-        if re.match(r"(?i)(rtsps?|rtmps?|https?|srt|udp|tcp)://", text):
-            return NetworkStream(text)
+        if text.strip().partition("://")[0].lower() in SCHEMES and "://" in text:
+            _check_rate(frame_rate)
+            return open_address(parse_address(text), frame_rate)
         if re.match(r"\w+src( |$)", text) or " ! " in text:
             return GStreamerPipeline(text)
     raise GroupactError(
-        f"{redact(text)}: no such file or folder. Give a video, a folder of images, a camera's "
+        f"{safe_name(text)}: no such file or folder. Give a video, a folder of images, a camera's "
         "number, a URL or a GStreamer pipeline."
     )
 
 
-def videos_below(folder: Path) -> list[Path]:
-    """At any depth, but for hidden files and folders."""
-    paths = (path for path in folder.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES)
-    return sorted(
-        p
-        for p in paths
-        if not any(n[0] == "." for n in p.relative_to(folder).parts) and p.is_file()
-    )
+def _check_rate(frame_rate: float) -> None:
+    if not 0 < frame_rate < math.inf:
+        raise GroupactError(f"The frame rate must be above zero, not {frame_rate}.")
 
 
 class _Unreadable(Recording):
@@ -80,23 +77,25 @@ class _Unreadable(Recording):
         raise self._error
 
 
-def open_sources(sources: Sequence[str | Path | int], frame_rate: float) -> list[Source]:
+def open_sources(sources: Sequence[str | Path | int | Source], frame_rate: float) -> list[Source]:
     """Each with a name of its own, even where two addresses differ only in their passwords."""
     if not sources:
         raise GroupactError("Give at least one source.")
-    listed: list[str | Path | int] = []
+    listed: list[str | Path | int | Source] = []
     for source in sources:
-        is_folder = not isinstance(source, int) and os.path.isdir(source)  # noqa: PTH112
-        has_frames = not is_folder or list_images(Path(str(source)))
-        listed += [source] if has_frames else videos_below(Path(str(source))) or [source]
+        if isinstance(source, str | Path) and os.path.isdir(source):  # noqa: PTH112
+            listed += expand_folder(Path(source)).report(Path(source)).recordings or [source]
+        else:
+            listed.append(source)
     opened: list[Source] = []
     for source in listed:
         try:
-            opened.append(open_source(source, frame_rate))
+            opened.append(source if isinstance(source, Source) else open_source(source, frame_rate))
         except GroupactError as error:
-            if len(listed) == 1 or not os.path.isfile(str(source)):  # noqa: PTH113
+            is_file = os.path.isfile(str(source))  # noqa: PTH113
+            if len(listed) == 1 or not (is_file or isinstance(error, UnreachableError)):
                 raise
-            opened.append(_Unreadable(str(source), error))
+            opened.append(_Unreadable(str(source) if is_file else safe_name(str(source)), error))
     seen: Counter[str] = Counter()
     for one in opened:
         seen[one.name] += 1

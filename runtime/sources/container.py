@@ -6,7 +6,10 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
+
+from .images import DEFAULT_FRAME_RATE
 
 # Only a shortcut: a file with any other name is put to FFmpeg.
 VIDEO_SUFFIXES = {
@@ -16,7 +19,6 @@ VIDEO_SUFFIXES = {
 TEXT_SUFFIXES = {".csv", ".json", ".jsonl", ".txt"}
 TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play text as a terminal animation
 PLAYLISTS = {"hls", "dash", "concat"}
-ANNOTATED = "Annotated by groupact"  # the comment in a render, so that no folder's run takes it up
 NO_VIDEO = "no video"
 TILED = "a HEIC photo in tiles, which is not read; export it as JPEG"
 _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
@@ -49,6 +51,21 @@ def moving_stream(container: InputContainer) -> av.VideoStream | None:
         if counts[streams[0].index] > 1:
             break
     return next((stream for stream in streams if counts[stream.index] > 1), None)
+
+
+def frame_rate(stream: av.VideoStream) -> float:
+    rate = float(stream.guessed_rate or 0)
+    return rate if 0 < rate < 1000 else DEFAULT_FRAME_RATE  # above that, it is the clock's rate
+
+
+def is_pictures(container: InputContainer) -> bool:
+    """Whether it is image files, one or several end to end."""
+    return container.format.name == "image2" or container.format.name.endswith("_pipe")
+
+
+def has_clock(container: InputContainer) -> bool:
+    """FFmpeg makes up the timestamps of a bare stream."""
+    return not (container.format.flags & Flags.no_timestamps.value or is_pictures(container))
 
 
 def is_tiled_photo(container: InputContainer) -> bool:

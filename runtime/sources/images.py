@@ -1,10 +1,11 @@
 """A folder of images, or a single one, as a video."""
 
-import math
+import logging
 import re
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,10 +13,25 @@ from PIL import Image, ImageOps
 from ..base.errors import GroupactError
 from ..base.limits import check_picture
 from ..frames.frame import Frame
+from ..frames.notices import Notice
 from .source import Recording
 
+log = logging.getLogger(__name__)
+
 DEFAULT_FRAME_RATE = 25.0
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {
+    ".avif",
+    ".bmp",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".png",
+    ".pgm",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
 MASK_MARK = ".mask"  # a.mask.png is the mask of a.jpg, and no picture itself
 
 
@@ -54,8 +70,6 @@ def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
 
 class ImageFolder(Recording):
     def __init__(self, folder: Path, frame_rate: float) -> None:
-        if not 0 < frame_rate < math.inf:
-            raise GroupactError(f"{folder}: the frame rate must be above zero, not {frame_rate}.")
         self.paths = list_images(folder) if folder.is_dir() else [folder]
         if not self.paths:
             raise GroupactError(
@@ -73,3 +87,25 @@ class ImageFolder(Recording):
     def frames(self) -> Generator[Frame, None, None]:
         for index, path in enumerate(self.paths):
             yield Frame(index, self.times[index], partial(read_image, path), path=path)
+
+    def read(self, stopping: Event) -> Generator[Frame | Notice, None, None]:
+        """An unreadable picture is named and passed over, unless they all are."""
+        failures = 0
+        for item in super().read(stopping):
+            try:
+                if isinstance(item, Frame):
+                    item.picture = item.pixels
+            except GroupactError as error:
+                failures += 1
+                if failures == len(self.paths):
+                    raise
+                log.warning("%s It is passed over.", error)
+            else:
+                yield item
+
+    @property
+    def numbers(self) -> list[int] | None:
+        """The last number in each file's name, if they rise."""
+        found = [re.findall(r"[0-9]{1,15}", path.stem) for path in self.paths]
+        numbers = [int(digits[-1]) for digits in found if digits]
+        return numbers if len(numbers) == len(found) and numbers == sorted(set(numbers)) else None

@@ -1,73 +1,93 @@
 """Cameras and streams. They are decoded without pause, and reopened whenever they fail."""
 
+import errno
 import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
 
 from ..base.errors import GroupactError
-from ..base.redact import redact
 from ..frames.frame import Frame
 from ..frames.notices import Notice, SceneEnd, SceneStart
+from .container import has_clock, video_streams
+from .decoding import Clock, stamp_of
+from .display import Display
+from .faults import FaultFinder
 from .images import DEFAULT_FRAME_RATE
 from .source import Source
-from .video import decode_whole, frame_rate, timed_frames
 
 log = logging.getLogger(__name__)
 
-TIMEOUTS = (8.0, 3.0)  # seconds to open, and seconds of silence that count as a dead connection
+OPEN_SECONDS, SILENT_SECONDS = 8.0, 3.0  # to connect; and without video, which counts as dead
 FIRST_RETRY, LAST_RETRY = 0.25, 1.5
-QUICK_START = {"analyzeduration": "500000"}  # microseconds
+QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}  # microseconds; frames
+LEAST_STEP = 1e-3  # seconds between two frames
+BACKLOG_WAIT, BACKLOG_SECONDS = 0.003, 0.5  # a packet that came sooner was waiting; for how long
+
+
+class Picture(NamedTuple):
+    decoded: av.VideoFrame
+    display: Display
+    stamp: float | None  # in seconds, on the camera's clock or else on ours
 
 
 class LiveSource(Source, ABC):
     is_live = True
     frame_rate = DEFAULT_FRAME_RATE
+    silent_seconds = SILENT_SECONDS
 
     def __init__(self, name: str) -> None:
-        self.name = redact(name)
+        self.name = name
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[InputContainer]: ...
 
+    def is_hopeless(self, error: Exception) -> bool:
+        """Whether a failure before the first frame is a mistake that waiting will not mend."""
+        return True
+
+    def pictures(self, stopping: Event) -> Generator[Picture, None, None]:
+        """One scene's."""
+        with self.connect() as container:
+            yield from self.decode(container, stopping)
+
     def read(self, stopping: Event) -> Generator[Frame | Notice, None, None]:
         """Indices and times run on across a reconnection, whose first frame starts a new scene."""
-        index, last_time, began = 0, 0.0, time.monotonic()
+        index, last_time, began = 0, 0.0, 0.0
         delay, reported = FIRST_RETRY, None
         while not stopping.is_set():
-            cause = "the stream ended"
+            cause, first = "the stream ended", index
+            clock, faults = Clock(self.frame_rate), FaultFinder()
             try:
-                with self.connect() as container:
-                    if not container.streams.video:
-                        raise GroupactError(f"{self.name}: holds no video. Check the address.")
-                    if self.is_recording(container):
-                        yield from timed_frames(
-                            decode_whole(container, self.name), frame_rate(container)
-                        )
-                        yield SceneEnd()
-                        return
-                    for frame in timed_frames(_pictures(container, self), frame_rate(container)):
-                        frame.arrived = time.monotonic()
-                        if frame.index == 0:
-                            began = began if index else frame.arrived
-                            offset = max(frame.arrived - began, last_time + 1e-3) if index else 0.0
-                            yield SceneStart()
+                with closing(self.pictures(stopping)) as pictures:
+                    for picture, display, stamp in pictures:
+                        arrived = time.monotonic()
+                        if index == first:
+                            began = began if index else arrived
+                            offset = max(arrived - began, last_time + LEAST_STEP) if index else 0.0
                             if reported:
                                 log.info("%s: connected.", self.name)
                             delay, reported = FIRST_RETRY, None
-                        frame.index, frame.time = index, offset + frame.time
-                        index, last_time = index + 1, frame.time
+                            yield SceneStart()
+                        frame = display.frame(index, offset + clock.tick(stamp), picture)
+                        frame.arrived, index, last_time = arrived, index + 1, frame.time
+                        if fault := faults.check(picture, clock.time):
+                            level = logging.WARNING if fault.reason else logging.INFO
+                            log.log(
+                                level, "%s: the picture is %s.", self.name, fault.reason or "back"
+                            )
+                            yield fault
                         yield frame
-                        if stopping.is_set():
-                            return
             except (av.FFmpegError, OSError) as error:
-                cause = redact(str(error.strerror))  # the error's own text holds the whole address
+                # The error's own text holds the whole address.
+                cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
                 if not index and self.is_hopeless(error):
                     raise GroupactError(
                         f"{self.name}: cannot be opened ({cause}). Check the address and login."
@@ -78,36 +98,37 @@ class LiveSource(Source, ABC):
             stopping.wait(delay)
             delay = min(2 * delay, LAST_RETRY)
 
-    def is_hopeless(self, error: Exception) -> bool:
-        """Whether a failure before the first frame is a mistake that waiting will not mend."""
-        return True
+    def decode(self, container: InputContainer, stopping: Event) -> Iterator[Picture]:
+        """Frames with no clock of their own are timed on arrival. Those that piled up while the
+        stream was opened would seem to come at once, so they are left out.
+        """
+        if not (streams := video_streams(container)):
+            raise GroupactError(f"{self.name}: holds no video. Check the address.")
+        stream, display = streams[0], None
+        is_timed, is_backlog = has_clock(container), not has_clock(container)
+        opened = heard = time.monotonic()
+        for packet in container.demux():
+            now = time.monotonic()
+            if stopping.is_set():
+                return
+            if packet.stream is not stream:
+                if now - heard > self.silent_seconds:  # FFmpeg's timeout hears the sound go on
+                    raise OSError(errno.ETIMEDOUT, "no video")
+                continue
+            is_backlog &= now - heard < BACKLOG_WAIT and now - opened < BACKLOG_SECONDS
+            for picture in self.decode_packet(packet):
+                display = display or Display.of(picture, stream)
+                if not is_backlog:
+                    yield Picture(picture, display, stamp_of(picture, stream) if is_timed else now)
+            heard = time.monotonic()
 
-    def is_recording(self, container: InputContainer) -> bool:
-        return False
-
-
-class NetworkStream(LiveSource):
-    def __init__(self, address: str) -> None:
-        super().__init__(address)
-        scheme, _, rest = address.partition("://")
-        self._address = f"{scheme.lower()}://{rest}"
-
-    def connect(self) -> InputContainer:
-        # Over UDP a lost packet smears the picture until the next key frame.
-        options = QUICK_START | {"rtsp_transport": "tcp"}
-        return av.open(
-            self._address, container_options=options, timeout=TIMEOUTS, metadata_errors="ignore"
-        )
-
-    def is_hopeless(self, error: Exception) -> bool:
-        refusals = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
-        # An RTSP server answers 404 while its camera is away; a web server means it.
-        is_absent = isinstance(error, av.HTTPNotFoundError) and self._address.startswith("http")
-        return isinstance(error, refusals) or is_absent
-
-    def is_recording(self, container: InputContainer) -> bool:
-        """A file on a web server is processed whole, like any other."""
-        return self._address.startswith("http") and bool(container.duration)
+    def decode_packet(self, packet: av.Packet) -> list[av.VideoFrame]:
+        if self.on_packet:
+            self.on_packet(packet)
+        try:
+            return packet.decode()  # type: ignore[return-value]
+        except av.FFmpegError:  # joining between key frames, or a damaged packet
+            return []
 
 
 class UsbCamera(LiveSource):
@@ -120,15 +141,4 @@ class UsbCamera(LiveSource):
             )
 
     def connect(self) -> InputContainer:
-        return av.open(str(self._device), format="v4l2", timeout=TIMEOUTS)
-
-
-def _pictures(container: InputContainer, source: Source) -> Iterator[av.VideoFrame]:
-    stream = container.streams.video[0]
-    for packet in container.demux(stream):
-        if source.on_packet:
-            source.on_packet(packet)
-        try:
-            yield from stream.decode(packet)
-        except av.InvalidDataError:  # joining between key frames, or a damaged packet
-            continue
+        return av.open(str(self._device), format="v4l2", timeout=(OPEN_SECONDS, SILENT_SECONDS))

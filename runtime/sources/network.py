@@ -1,0 +1,145 @@
+"""What an address can be: a stream, a snapshot to poll, or a file on a web server."""
+
+import errno
+import time
+from collections.abc import Generator, Iterator
+from pathlib import PurePosixPath
+from threading import Event
+
+import av
+from av.container import InputContainer
+
+from ..base.address import Address
+from ..base.errors import GroupactError
+from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures, video_streams
+from .display import Display
+from .live import OPEN_SECONDS, QUICK_START, SILENT_SECONDS, LiveSource, Picture
+from .source import Source
+from .video import Video
+
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp", "tcp")
+POLL_SECONDS = 0.1  # between two requests for a snapshot, at least
+SEGMENT_SECONDS = 30.0  # a playlist is silent from one segment to the next
+DOWNLOAD_SECONDS = 30.0  # of silence that ends a file's download
+FILE_SUFFIXES = VIDEO_SUFFIXES - {".flv", ".ts"}  # those two are how streams are named, too
+# Over UDP a lost packet smears the picture until the next key frame, so it is the second choice.
+STREAM_OPTIONS = QUICK_START | {"rtsp_flags": "prefer_tcp"}
+
+
+class UnreachableError(GroupactError):
+    @classmethod
+    def of(cls, address: Address, error: av.FFmpegError) -> "UnreachableError":
+        cause = error.strerror
+        return cls(f"{address.name}: cannot be opened as a video ({cause}). Check the address.")
+
+
+def open_address(address: Address, rate: float) -> Source:
+    """Only a web server can say whether it has a file or a camera, so it is asked at once."""
+    stream = NetworkStream(address)
+    if not address.scheme.startswith("http"):
+        return stream
+    try:
+        container = stream.connect()
+    except av.FFmpegError as error:
+        if PurePosixPath(address.tail).suffix.lower() in FILE_SUFFIXES and "?" not in address.tail:
+            raise UnreachableError.of(address, error) from None
+        return stream
+    if not _is_file(container):
+        stream.opened = container  # some cameras take only one connection
+        return stream
+    container.close()  # a quick start measures no frame rate
+    return WebVideo(address, rate)
+
+
+class WebVideo(Video):
+    def __init__(self, address: Address, rate: float) -> None:
+        self._address = address
+        with self._open() as container:
+            super().__init__(address.name, container, rate)
+
+    def _open(self) -> InputContainer:
+        options = {"reconnect": "1", "reconnect_delay_max": "4"}
+        try:
+            return _connect(self._address, options, DOWNLOAD_SECONDS)
+        except av.FFmpegError as error:
+            raise UnreachableError.of(self._address, error) from None
+
+
+class NetworkStream(LiveSource):
+    def __init__(self, address: Address) -> None:
+        super().__init__(address.name)
+        self._address = address
+        self.opened: InputContainer | None = None
+        if PurePosixPath(address.tail.partition("?")[0]).suffix.lower() in (".m3u8", ".mpd"):
+            self.silent_seconds = SEGMENT_SECONDS
+
+    def connect(self) -> InputContainer:
+        container, self.opened = self.opened, None
+        return container or _connect(self._address, STREAM_OPTIONS, self.silent_seconds)
+
+    def pictures(self, stopping: Event) -> Generator[Picture, None, None]:
+        with self.connect() as container:
+            if self._address.scheme.startswith("http") and _is_file(container):
+                raise GroupactError(
+                    f"{self.name}: is a recording, but did not answer at the start. Run it again."
+                )
+            if container.format.name in PLAYLISTS:
+                yield from _paced(self.decode(container, stopping), stopping)
+                return
+            if not is_pictures(container):
+                yield from self.decode(container, stopping)
+                return
+            yield from self._snapshots(container, stopping)
+        while not stopping.wait(POLL_SECONDS):
+            with _connect(self._address, QUICK_START, SILENT_SECONDS, SILENT_SECONDS) as container:
+                yield from self._snapshots(container, stopping)
+
+    def _snapshots(self, container: InputContainer, stopping: Event) -> Iterator[Picture]:
+        """Mostly one, though a camera may send JPEGs end to end."""
+        if not is_pictures(container):
+            raise OSError(errno.EPROTO, "no picture")
+        for packet in container.demux(video_streams(container)[:1]):
+            for picture in self.decode_packet(packet):
+                yield Picture(picture, Display.of(picture, None), time.monotonic())
+            if stopping.is_set():
+                return
+
+    def is_hopeless(self, error: Exception) -> bool:
+        refusals = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
+        # An RTSP server answers 404 while its camera is away; a web server means it.
+        is_web = self._address.scheme.startswith("http")
+        return isinstance(error, refusals) or (is_web and isinstance(error, av.HTTPNotFoundError))
+
+
+def _connect(
+    address: Address, options: dict[str, str], silence: float, patience: float = OPEN_SECONDS
+) -> InputContainer:
+    return av.open(
+        address.url,
+        container_options=options | {"pattern_type": "none"},
+        timeout=(max(patience, silence), silence),
+        metadata_errors="ignore",
+    )
+
+
+def _is_file(container: InputContainer) -> bool:
+    kind = container.format.name
+    if kind in PLAYLISTS:
+        return bool(container.duration)
+    if is_pictures(container) or kind == "mpjpeg":
+        return False
+    # A live MP4 gives the length of its first fragment, but no count of frames.
+    has_length = any(s.frames for s in container.streams) if "mp4" in kind else container.duration
+    return container.size > 0 or bool(has_length)
+
+
+def _paced(pictures: Iterator[Picture], stopping: Event) -> Iterator[Picture]:
+    """A segment arrives at once, and most of its windows would be skipped to stay current."""
+    offset = None
+    for picture in pictures:
+        if picture.stamp is not None:
+            now = time.monotonic()
+            if offset is None or abs(picture.stamp + offset - now) > 1:
+                offset = now - picture.stamp
+            stopping.wait(max(picture.stamp + offset - now, 0))
+        yield picture
