@@ -59,6 +59,10 @@ class Backbone(nn.Module):
         )  # a channel that barely moves must not become noise
         self.standard = torch.stack([gain, -mean * gain])
 
+    @property
+    def has_statistics(self) -> bool:
+        return self.standard is not None and bool(self.standard[1].any())
+
     def standardise(self, parts: Tensor) -> Tensor:
         """On features that are pooled from `extract`, with channels last."""
         return parts if self.standard is None else parts * self.standard[0] + self.standard[1]

@@ -12,6 +12,8 @@ from .i3d_streaming import FRAMES, StreamingI3D
 from .mask_fusion import MaskFusion
 from .part_graph import PartGraph
 from .timm_backbone import TimmBackbone
+from .tracks import NoBackbone, TracksHead
+from .xclip import XClip
 
 
 class Branch(nn.Module):
@@ -22,6 +24,11 @@ class Branch(nn.Module):
     def forward(self, frames: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """See `Backbone` for the frames and `Head.forward` for the rest."""
         return self.head(self.backbone(frames), boxes, mask)
+
+
+class TracksBranch(Branch):
+    def forward(self, motion: Tensor, boxes: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        return self.head([], boxes, mask, motion)
 
 
 def build_branch(
@@ -43,6 +50,7 @@ def build_branch(
     features: int,
     sides: bool,
     dropout: float,
+    gated: bool,
     activities: int,
     actions: int,
 ) -> Branch:
@@ -51,6 +59,12 @@ def build_branch(
     network: Backbone
     if kind == "group":
         network = MaskFusion(backbone, fusion or "sparse", size, features)
+    elif kind == "tracks":
+        if parts != 1:
+            raise ValueError("a box has no parts; under [tracks.head], set parts = 1")
+        network = NoBackbone(embedding)
+    elif kind == "video":
+        network = XClip(backbone)
     elif kind == "static":
         network = TimmBackbone(backbone, strides, span=1, step=1, flow_limit=None)
     elif window < 2:
@@ -72,8 +86,10 @@ def build_branch(
         network = TimmBackbone(backbone, strides, span=span, step=step, flow_limit=limit)
     if standardised:
         network.set_statistics(torch.zeros(network.channels), torch.ones(network.channels))
-    graph = PartGraph(network.channels, embedding, intra=intra, visual=visual, location=location)
-    head = Head(
+    graph = PartGraph(
+        network.channels, embedding, intra=intra, visual=visual, location=location, gated=gated
+    )
+    head = (TracksHead if kind == "tracks" else Head)(
         graph,
         parts=parts,
         features=features,
@@ -82,4 +98,4 @@ def build_branch(
         actions=actions,
         dropout=dropout,
     )
-    return Branch(network, head)
+    return (TracksBranch if kind == "tracks" else Branch)(network, head)

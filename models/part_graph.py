@@ -11,6 +11,7 @@ from torch.nn import functional
 
 LOCATION_SCALE = 10.0
 LEAKY_SLOPE = 0.2
+FIRST_GAIN = 1e-3  # at exactly 0, the ReLU would pass no gradient
 ABSENT = -1e4  # softmax gives it exactly 0, and unlike -inf it is safe in FP16 with nobody present
 
 
@@ -22,14 +23,26 @@ class GraphOutput(NamedTuple):
 
 
 class PartGraph(nn.Module):
-    """Products that share an input are one matrix, in training as in the exported graph."""
+    """Products that share an input are one matrix, in training as in the exported graph.
+
+    A `gated` graph's messages have a learned gain, so it adds to the features only what training
+    asks for. As g·ReLU(z) = ReLU(g·z) for g ≥ 0, the gain folds into the matrix.
+    """
 
     def __init__(
-        self, channels: int, embedding: int, *, intra: bool, visual: bool, location: bool
+        self,
+        channels: int,
+        embedding: int,
+        *,
+        intra: bool,
+        visual: bool,
+        location: bool,
+        gated: bool = False,
     ) -> None:
         super().__init__()
         self.channels = channels
         self.has_intra, self.has_visual, self.has_location = intra, visual, location
+        self.gains = nn.Parameter(torch.full((3,), FIRST_GAIN)) if gated else None
         if intra:
             self.phi = _weight(embedding, channels, fan_in=channels)
             self.h = _weight(2, embedding, fan_in=2 * embedding)
@@ -42,7 +55,7 @@ class PartGraph(nn.Module):
 
     def intra_matrix(self) -> Tensor:
         """`[W_intra | φᵀh_i | φᵀh_j]`: `[C, C + 2]`."""
-        return torch.cat([self.w_intra, (self.h @ self.phi).T], dim=1)
+        return torch.cat([self._gated(self.w_intra, 0), (self.h @ self.phi).T], dim=1)
 
     def inter_matrix(self) -> Tensor:
         """`[M | W_visual | W_location]`, less the graphs that are off.
@@ -50,8 +63,15 @@ class PartGraph(nn.Module):
         M is stored times C. Adam moves every entry by about the learning rate, so on M itself one
         step would saturate the tanh however small M started.
         """
-        visual = [self.mutual / self.channels, self.w_visual] if self.has_visual else []
-        return torch.cat([*visual, *([self.w_location] if self.has_location else [])], dim=1)
+        blocks = []
+        if self.has_visual:
+            blocks += [self.mutual / self.channels, self._gated(self.w_visual, 1)]
+        if self.has_location:
+            blocks.append(self._gated(self.w_location, 2))
+        return torch.cat(blocks, dim=1)
+
+    def _gated(self, weight: Tensor, graph: int) -> Tensor:
+        return weight if self.gains is None else weight * self.gains[graph].abs()
 
     def forward(self, parts: Tensor, boxes: Tensor, mask: Tensor) -> GraphOutput:
         intra = visual = location = None

@@ -44,11 +44,13 @@ class _Batches(Dataset):
 
     def __getitem__(self, keys: list[Key]) -> Sample | GroupactError:
         try:
-            inputs, boxes, mask, activity, actions = default_collate(
-                [self._samples[key] for key in keys]
-            )
+            batch: Sample = default_collate([self._samples[key] for key in keys])
         except GroupactError as error:  # raised in a worker, it would come back with a traceback
             return error
-        used = int(mask.sum(dim=1).max())  # slots that are empty throughout change nothing
-        inputs = inputs[:, :used] if isinstance(self._samples, Features) else inputs
-        return Sample(inputs, boxes[:, :used], mask[:, :used], activity, actions[:, :used])
+        used = int(batch.mask.sum(dim=1).max())  # slots that are empty throughout change nothing
+        return batch._replace(
+            inputs=batch.inputs[:, :used] if self._samples.is_by_slot else batch.inputs,
+            boxes=batch.boxes[:, :used],
+            mask=batch.mask[:, :used],
+            actions=batch.actions[:, :used],
+        )

@@ -22,7 +22,7 @@ from ..runtime.bundle.settings import (
 from .data.volleyball import ACTIONS, ACTIVITIES
 from .recipe import Recipe
 
-FORMAT = 2
+FORMAT = 3
 CHECKPOINT = "checkpoint.safetensors"
 
 

@@ -11,11 +11,11 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.settings import BranchName
-from ..runtime.pipeline.fusion import fuse
+from ..runtime.pipeline.fusion import fused_scores, probabilities
 from .data.clips import Clip, Dataset, label_key
 from .evaluate import clip_answers, true_classes
-from .fitting import predict
-from .loop import fit, samples_for, start_model
+from .fusion import learn_fusion
+from .loop import fit, logits_of, start_model
 from .recipe import Recipe
 
 RESAMPLES = 2000
@@ -96,7 +96,10 @@ def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Cl
 
 
 def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> Outcome:
-    """One fold means the data's own test split. No epoch is ever picked on held-out clips."""
+    """One fold means the data's own test split. No epoch is ever picked on held-out clips.
+
+    Where the recipe learns its fusion, each fold's comes from the held-out answers of the others.
+    """
     clips = data.split("test") if folds == 1 else list(data.clips)
     if not any(clip.key_frames for clip in clips):
         raise GroupactError(f"{data.root}: has no test clips with people in them. Use --folds.")
@@ -104,28 +107,31 @@ def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> O
     for repeat in range(repeats):
         seeded = recipe.model_copy(update={"seed": recipe.seed + repeat})
         start = start_model(data, seeded)
+        fold_of: dict[Clip, int] = {}
         rows: dict[BranchName, dict[Clip, np.ndarray]] = {name: {} for name in recipe.branches}
-        for training, testing in _divisions(data, folds, repeat):
+        for fold, (training, testing) in enumerate(_divisions(data, folds, repeat)):
             fit(model := copy.deepcopy(start), seeded, training, [])
-            testing = [clip for clip in testing if clip.key_frames]
-            for name, branch in model.branches.items() if testing else ():
-                logits, _ = predict(
-                    branch,
-                    samples_for(model, name, seeded, testing),
-                    recipe.branch(name).batch_size,
-                )
-                pieces = logits.split([len(clip.key_frames or ()) for clip in testing])
-                rows[name] |= {
-                    clip: piece.numpy() for clip, piece in zip(testing, pieces, strict=True)
-                }
-        joined = {
-            name: np.concatenate([one[c] for c in clips if c.key_frames])
-            for name, one in rows.items()
-        }
-        for name, values in joined.items():
-            scores[name].append(fuse({name: values}, start.spec.fusion))
-        scores["fused"].append(fuse(joined, start.spec.fusion))
+            if testing := [clip for clip in testing if clip.key_frames]:
+                fold_of |= dict.fromkeys(testing, fold)
+                ends = np.cumsum([len(clip.key_frames or ()) for clip in testing])[:-1]
+                for name, values in logits_of(model, seeded, testing).items():
+                    rows[name] |= zip(testing, np.split(values, ends), strict=True)
+        seen = [clip for clip in clips if clip.key_frames]
+        for name, values in _joined(rows, seen).items():
+            scores[name].append(probabilities(values))
+        specs = dict.fromkeys(fold_of.values(), start.spec)
+        for fold in specs if recipe.learn_fusion and len(specs) > 1 else ():
+            others = [clip for clip in seen if fold_of[clip] != fold]
+            specs[fold] = learn_fusion(start.spec, recipe, others, _joined(rows, others))
+        fused = [fused_scores(specs[fold_of[clip]], _joined(rows, [clip])) for clip in seen]
+        scores["fused"].append(np.concatenate(fused))
     return Outcome(clips, true_classes(clips, start.spec), scores)
+
+
+def _joined(
+    rows: dict[BranchName, dict[Clip, np.ndarray]], clips: Sequence[Clip]
+) -> dict[BranchName, np.ndarray]:
+    return {name: np.concatenate([one[clip] for clip in clips]) for name, one in rows.items()}
 
 
 def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
@@ -149,5 +155,5 @@ def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
     for name, head in GRAPH_ABLATIONS.items():
         yield name, changed({"static", "rgb"}, head)
     for parts in PART_ABLATIONS:
-        if parts != recipe.head.parts:
+        if parts != recipe.head.parts and recipe.sees_pictures:
             yield f"{parts * parts} parts", changed({"rgb"}, {"parts": parts})

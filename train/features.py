@@ -16,8 +16,9 @@ from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.base.cache import cache_folder, digest, identity, recall, remember
 from ..runtime.base.progress import track
 from ..runtime.bundle.settings import BranchName, ModelSpec
+from ..runtime.frames.windows import Window
 from .augment import View, apply_view
-from .data.clips import Clip
+from .data.clips import Clip, KeyFrame
 from .devices import best_device
 from .recipe import AugmentSettings
 from .samples import Key, Mirror, Sample, actors_of, labels_of
@@ -26,7 +27,7 @@ from .samples import Key, Mirror, Sample, actors_of, labels_of
 class Features(Dataset):
     """Like `Samples`, with parts `[slots, P, C]` as inputs. They are standardised by channel."""
 
-    in_memory = True
+    in_memory = is_by_slot = True
 
     def __init__(
         self,
@@ -42,31 +43,15 @@ class Features(Dataset):
             for k, v in branch.backbone.state_dict().items()
             if not k.startswith("standard")
         }
-        settings = (
-            spec.input,
-            spec.branches[name],
-            spec.head.parts,
-            augment.model_dump(exclude={"dropout"}),
-        )
-        self._version = digest(safetensors.torch.save(state), name, repr(settings))
-        self._views: list[list[Sample]] = []
-        mirror = Mirror(spec)
-        for clip in track([clip for clip in clips if clip.key_frames], f"Features of {name}"):
-            stored = self._stored(clip)
-            for number, key_frame in enumerate(clip.key_frames or ()):
-                parts, boxes, chosen = (
-                    stored[f"{number}.{key}"] for key in ("parts", "boxes", "chosen")
-                )
-                plain = labels_of(clip, key_frame, chosen.tolist(), spec)
-                mask = (torch.arange(spec.input.actors) < len(chosen)).float()
-                labels = [
-                    mirror.labels(*plain) if self._is_mirrored(v) else plain
-                    for v in range(len(parts))
-                ]
-                self._views.append(
-                    [Sample(parts[v], boxes[v], mask, *one) for v, one in enumerate(labels) if one]
-                )
-
+        self._parts = spec.head_of(name).parts
+        self._version = digest(safetensors.torch.save(state), name, self._settings())
+        self._mirror = Mirror(spec)
+        self._views = [
+            self._samples(clip, key_frame, stored)
+            for clip in track([clip for clip in clips if clip.key_frames], f"Features of {name}")
+            for key_frame, stored in self._stored(clip)
+        ]
+        self._backbone.cpu()
         self.epoch_length = len(self._views)
         self.activities = [int(views[0].activity) for views in self._views]
 
@@ -94,47 +79,61 @@ class Features(Dataset):
     def _is_mirrored(self, view: int) -> bool:
         return bool(self._augment.flip) and view % 2 == 1
 
-    def _stored(self, clip: Clip) -> dict[str, Tensor]:
-        subjects = [(m.key, m.people.boxes.tolist()) for m in clip.key_frames or ()]
-        masks = (m.group.mask.tobytes() for m in clip.key_frames or () if m.group)
-        key = digest(self._version, identity(clip.source), repr((subjects, clip.group)), *masks)
-        folder = cache_folder("features") / key[:2]
-        if content := recall(folder, key, "safetensors"):
-            return safetensors.torch.load(content)
-        tensors = self._compute(clip)
-        remember(folder, key, "safetensors", safetensors.torch.save(tensors))
-        return tensors
+    def _settings(self) -> str:
+        """All that the features depend on, beside the weights and the clip."""
+        branch = self._spec.branches[self._name].model_dump(exclude={"head"})
+        augment = self._augment.model_dump(exclude={"dropout", "jitter"})
+        return repr((self._spec.input, branch, self._parts, augment))
+
+    def _samples(self, clip: Clip, key_frame: KeyFrame, stored: dict[str, Tensor]) -> list[Sample]:
+        plain = labels_of(clip, key_frame, stored["chosen"].tolist(), self._spec)
+        labels = (
+            self._mirror.labels(plain) if self._is_mirrored(view) else plain
+            for view in range(self._augment.views)
+        )
+        views = zip(stored["parts"], stored["boxes"], labels, strict=True)
+        return [Sample(parts, boxes, stored["mask"], *one) for parts, boxes, one in views if one]
+
+    def _stored(self, clip: Clip) -> list[tuple[KeyFrame, dict[str, Tensor]]]:
+        source = digest(self._version, identity(clip.source), repr(clip.group))
+        folder, keys, contents = cache_folder("features") / source[:2], {}, {}
+        for one in clip.key_frames or ():
+            mask = one.group.mask.tobytes() if one.group else b""
+            keys[one] = digest(source, repr((one.key, one.people.boxes.tolist())), mask)
+            contents[one] = recall(folder, keys[one], "safetensors")
+        if new := [one for one, content in contents.items() if not content]:
+            inputs = HostInputs(self._spec.input, [self._name])
+            for one, window in clip.windows_of(self._spec.input, new):
+                contents[one] = content = self._compute(clip, one, window, inputs)
+                remember(folder, keys[one], "safetensors", content)
+        return [(one, safetensors.torch.load(contents[one] or b"")) for one in keys]
 
     @torch.no_grad()
-    def _compute(self, clip: Clip) -> dict[str, Tensor]:
-        settings, device = self._spec.input, best_device()
-        inputs, tensors = HostInputs(settings, [self._name]), {}
+    def _compute(
+        self, clip: Clip, key_frame: KeyFrame, window: Window, inputs: HostInputs
+    ) -> bytes:
+        device, actors = best_device(), actors_of(clip, key_frame, window, self._spec.input)
         self._backbone.eval().to(device)
-        for number, (key_frame, window) in enumerate(clip.windows_of(settings)):
-            actors = actors_of(clip, key_frame, window, settings)
-            plain = [
-                torch.from_numpy(a)
-                for a in (inputs.prepare(window)[self._name], actors.slots.boxes, actors.slots.mask)
-            ]
-            random = np.random.default_rng(
-                [zlib.crc32(repr(clip.source.name).encode()), key_frame.key]
-            )
-            views = [
-                View.random(self._augment, self._is_mirrored(v), random)
-                for v in range(1, self._augment.views)
-            ]
-            parts, boxes = [], []
-            for view in (View(), *views):
-                frames, moved = apply_view(view, *plain)
-                maps = self._backbone.extract(frames[None].to(device))
-                parts.append(
-                    roi_align(
-                        maps, moved[None, : len(actors.chosen)].to(device), self._spec.head.parts
-                    )[0]
-                )
-                boxes.append(moved)
-            tensors[f"{number}.parts"] = torch.stack(parts).cpu().half()
-            tensors[f"{number}.boxes"] = torch.stack(boxes)
-            tensors[f"{number}.chosen"] = torch.from_numpy(actors.chosen)
-        self._backbone.cpu()
-        return tensors
+        plain, places, mask = map(
+            torch.from_numpy,
+            (inputs.prepare(window)[self._name], actors.slots.boxes, actors.slots.mask),
+        )
+        random = np.random.default_rng([zlib.crc32(repr(clip.source.name).encode()), key_frame.key])
+        views = [
+            View.random(self._augment, self._is_mirrored(view), random)
+            for view in range(1, self._augment.views)
+        ]
+        parts, boxes = [], []
+        for view in (View(), *views):
+            frames, moved = apply_view(view, plain, places, mask, len(actors.chosen))
+            maps = self._backbone.extract(frames[None].to(device))
+            parts.append(roi_align(maps, moved[None, mask > 0].to(device), self._parts)[0])
+            boxes.append(moved)
+        return safetensors.torch.save(
+            {
+                "parts": torch.stack(parts).cpu().half(),
+                "boxes": torch.stack(boxes),
+                "mask": mask,
+                "chosen": torch.from_numpy(actors.chosen),
+            }
+        )

@@ -44,7 +44,7 @@ def predict(branch: Branch, samples: Samples | Features, batch_size: int) -> tup
     """Each plain sample's activity logits, and its true class."""
     module = trainable(branch, samples).eval()
     rows = [
-        (module(*b[:3])[0].cpu(), b.activity.cpu())
+        (module(b.inputs, b.boxes, b.mask)[0].cpu(), b.activity.cpu())
         for b in batches(samples, plain_keys(len(samples), batch_size))
     ]
     return torch.cat([row[0] for row in rows]), torch.cat([row[1] for row in rows])
@@ -98,7 +98,7 @@ class Fitting:
                 torch.autocast(best_device().type, self._precision, enabled=self._on_gpu),
                 shared_batch_norm(),
             ):
-                logits = self._parallel(*batch[:3])
+                logits = self._parallel(batch.inputs, batch.boxes, batch.mask)
             loss = _share_of_loss(logits, batch, len(keys[step]), self._weights)
             self.optimiser.zero_grad()
             self.scaler.scale(

@@ -8,6 +8,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ..runtime.base.cache import digest
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.files import whole_file
@@ -17,7 +19,8 @@ from .checkpoint import CHECKPOINT, Model, save_checkpoint
 from .data.clips import Clip, Dataset
 from .devices import best_device, rank
 from .features import Features
-from .fitting import Fitting
+from .fitting import Fitting, predict
+from .fusion import learn_fusion
 from .pretrained import load_pretrained
 from .recipe import Recipe
 from .resume import Progress
@@ -42,7 +45,10 @@ def refuse_finished(run: Path) -> None:
 
 
 def train(model: Model, data: Dataset, recipe: Recipe, run: Path) -> Model:
-    """Fit `model` and write it into `run`, or finish what an earlier call began there."""
+    """Fit `model` and write it into `run`, or finish what an earlier call began there.
+
+    The model that is returned has the fusion that was learned.
+    """
     from .plots import plot_curves
 
     refuse_finished(run)
@@ -56,6 +62,9 @@ def train(model: Model, data: Dataset, recipe: Recipe, run: Path) -> Model:
         best_device(),
     )
     progress = fit(model, recipe, clips, held_out, run)
+    if recipe.learn_fusion and (seen := [clip for clip in held_out if clip.key_frames]):
+        spec = learn_fusion(model.spec, recipe, seen, logits_of(model, recipe, seen, run))
+        model = Model(spec, model.branches)
     if rank() == 0:
         curves = {
             name: [epoch._asdict() for epoch in rows] for name, rows in progress.history.items()
@@ -75,8 +84,20 @@ def samples_for(
     model: Model, name: BranchName, recipe: Recipe, clips: Sequence[Clip], run: Path | None = None
 ) -> Samples | Features:
     if recipe.branch(name).frozen:
-        return Features(clips, model.spec, name, model.branches[name], recipe.augment)
+        return Features(clips, model.spec, name, model.branches[name], recipe.augment_of(name))
     return Samples(clips, model.spec, name, recipe.augment, _scratch(run) if run else None)
+
+
+def logits_of(
+    model: Model, recipe: Recipe, clips: Sequence[Clip], run: Path | None = None
+) -> dict[BranchName, np.ndarray]:
+    """Each branch's activity logits, with a row for each key frame."""
+    logits = {}
+    for name, branch in model.branches.items():
+        samples = samples_for(model, name, recipe, clips, run)
+        logits[name] = predict(branch, samples, recipe.branch(name).batch_size)[0].float().numpy()
+        branch.cpu()
+    return logits
 
 
 def fit(
@@ -101,7 +122,7 @@ def fit(
         training, validation = (
             samples_for(model, name, recipe, part, run) for part in (clips, held_out)
         )
-        if isinstance(training, Features):
+        if isinstance(training, Features) and not branch.backbone.has_statistics:
             branch.backbone.set_statistics(*training.statistics())
         fitting = Fitting(branch, plan, recipe.seed, training, validation)
         if history:

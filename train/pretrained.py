@@ -6,6 +6,7 @@ from pathlib import Path
 import safetensors.torch
 import timm
 import torch
+from huggingface_hub import hf_hub_download
 
 from ..models.backbone import Backbone
 from ..models.head import Head
@@ -18,7 +19,7 @@ from .recipe import BranchRecipe
 def load_pretrained(
     backbone: Backbone, name: BranchName, recipe: BranchRecipe, head: Head | None = None
 ) -> None:
-    if recipe.weights == "random":
+    if recipe.weights == "random" or name == "tracks":
         return
     remedy = f'Under [{name}] in your recipe, set weights to a file, or to "random" to go without.'
     try:
@@ -41,6 +42,8 @@ def load_pretrained(
 def _from_hub(backbone: str) -> dict[str, torch.Tensor]:
     if backbone.startswith("i3d"):
         raise ValueError("Kinetics weights come as rgb_imagenet.pt and flow_imagenet.pt")
+    if backbone.startswith("xclip"):
+        return read_weights(Path(hf_hub_download(f"microsoft/{backbone}", "model.safetensors")))
     return dict(timm.create_model(backbone, pretrained=True).state_dict())
 
 

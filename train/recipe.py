@@ -12,6 +12,7 @@ from ..runtime.bundle.settings import (
     BackboneSettings,
     BranchName,
     BranchSettings,
+    CascadeSettings,
     DetectorSettings,
     GroupSettings,
     HeadSettings,
@@ -27,9 +28,11 @@ WEIGHT_SOURCES = ("hub", "random")
 
 
 class BranchRecipe(BackboneSettings):
+    head: HeadSettings | None = None  # in place of the recipe's
     weights: str = "hub"  # one of WEIGHT_SOURCES, or a file
     inflation: tuple[float, float] = (1.0, 0.0)  # a timm stem's weight on the mean, and on change
     frozen: bool = False
+    views: int | None = Field(default=None, ge=1, le=64)  # in place of those under [augment]
     epochs: int = Field(ge=1)
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
@@ -49,6 +52,7 @@ class AugmentSettings(Settings):
     brightness: float = Field(default=1.0, ge=1)
     speed: float = Field(default=1.0, ge=1)  # on flow
     pan: float = Field(default=0.0, ge=0)  # pixels a frame added to flow, as a standard deviation
+    jitter: float = Field(default=0.0, ge=0, le=1)  # of a tracks branch's boxes, in their own size
     views: int = Field(default=2, ge=1, le=64)  # cached for a frozen backbone; the first is plain
     dropout: float = Field(default=0.0, ge=0, lt=1)  # of a frozen backbone's channels
 
@@ -63,6 +67,8 @@ class Recipe(Settings):
         default=("train",), min_length=1
     )
     key_frames: int = Field(default=5, ge=1, le=1000)  # for each clip that names none
+    learn_fusion: bool = False  # the fusion weights and a temperature, on validation clips
+    cascade: CascadeSettings | None = None
     augment: AugmentSettings = AugmentSettings()
     input: InputSettings
     head: HeadSettings = HeadSettings()
@@ -73,6 +79,8 @@ class Recipe(Settings):
     rgb: BranchRecipe | None = None
     flow: BranchRecipe | None = None
     group: BranchRecipe | None = None
+    video: BranchRecipe | None = None
+    tracks: BranchRecipe | None = None
 
     @model_validator(mode="after")
     def _has_distinct_branches(self) -> "Recipe":
@@ -80,17 +88,34 @@ class Recipe(Settings):
             raise ValueError("branches: one is listed twice")
         if missing := [name for name in self.branches if getattr(self, name) is None]:
             raise ValueError(f"branches: its base has no {missing[0]} branch")
+        if self.tracks and self.tracks.frozen:
+            raise ValueError("tracks: has no backbone to freeze")
         self.spec(("a", "b"), (), trained=False)
         return self
 
     def branch(self, name: BranchName) -> BranchRecipe:
         return getattr(self, name)
 
+    @property
+    def sees_pictures(self) -> bool:
+        return any(map(self.input.ticks, self.branches))
+
+    def augment_of(self, name: BranchName) -> AugmentSettings:
+        views = self.branch(name).views or self.augment.views
+        return self.augment.model_copy(update={"views": views})
+
+    def _fusion(self) -> dict[BranchName, float]:
+        """The dynamic branches share twice the static one's weight, and video equals them all."""
+        dynamic = [name for name in self.branches if name not in ("static", "video")]
+        weights: dict[BranchName, float] = {name: 2 / len(dynamic) for name in dynamic}
+        weights["static"] = 1
+        weights["video"] = sum(weights.get(name, 0) for name in self.branches) or 1
+        return {name: self.branch(name).fusion_weight or weights[name] for name in self.branches}
+
     def spec(
         self, activities: tuple[str, ...], actions: tuple[str, ...], *, trained: bool
     ) -> ModelSpec:
-        dynamic = len(set(self.branches) - {"static"})
-        fields, is_still = set(BackboneSettings.model_fields), "group" in self.branches
+        fields, is_still = {*BackboneSettings.model_fields, "head"}, "group" in self.branches
         needs_masks = is_still and self.branch("group").fusion != "rgb"
         return ModelSpec(
             recipe=self.name,
@@ -110,10 +135,8 @@ class Recipe(Settings):
                 )
                 for name in self.branches
             },
-            fusion={
-                name: self.branch(name).fusion_weight or (1 if name == "static" else 2 / dynamic)
-                for name in self.branches
-            },
+            fusion=self._fusion(),
+            cascade=self.cascade,
         )
 
 

@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ..runtime.backends.host.inputs import HostInputs
-from ..runtime.base.cache import digest
+from ..runtime.base.cache import digest, identity
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.files import whole_file
 from ..runtime.bundle.settings import BranchName, InputSettings, ModelSpec
 from ..runtime.frames.windows import Window
 from ..runtime.people.actors import Actors
 from ..runtime.sources import DEFAULT_FRAME_RATE
-from .augment import View, apply_view
+from .augment import View, apply_view, view_of_tracks
 from .data.clips import Clip, KeyFrame, actors_in, class_of, mirrored_labels
 from .recipe import AugmentSettings
 
@@ -27,17 +27,26 @@ MEMORY_BYTES = 4 << 30  # a data set up to this size is prepared once and kept
 Key = tuple[int, int | None]  # a sample, and the seed of its augmentation if it is to have any
 
 
+class Labels(NamedTuple):
+    activity: Tensor
+    actions: Tensor
+
+
 class Sample(NamedTuple):
-    inputs: Tensor  # frames of InputSettings.shape, or a frozen backbone's parts
+    inputs: Tensor  # frames of InputSettings.shape, a frozen backbone's parts, or tracks' motion
     boxes: Tensor  # [slots, 4]
     mask: Tensor  # [slots]
     activity: Tensor  # []
     actions: Tensor  # [slots]
 
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.activity, self.actions)
+
 
 def actors_of(clip: Clip, key_frame: KeyFrame, window: Window, settings: InputSettings) -> Actors:
     actors = actors_in(key_frame, window, settings)
-    if not len(actors.chosen):
+    if not actors.slots.mask.any():
         raise GroupactError(
             "{}: no box lies in the {}×{} picture. ".format(clip.place, *window.key.size)
             + "Give boxes in the pixels of these frames."
@@ -45,15 +54,13 @@ def actors_of(clip: Clip, key_frame: KeyFrame, window: Window, settings: InputSe
     return actors
 
 
-def labels_of(
-    clip: Clip, key_frame: KeyFrame, chosen: Sequence[int], spec: ModelSpec
-) -> tuple[Tensor, Tensor]:
+def labels_of(clip: Clip, key_frame: KeyFrame, chosen: Sequence[int], spec: ModelSpec) -> Labels:
     """The activity's class, and each slot's action. `chosen` gives the person in each slot."""
     actions = torch.full((spec.input.actors,), UNLABELLED)
     for slot, person in enumerate(chosen if key_frame.actions and spec.actions else ()):
         if action := key_frame.actions[person]:
             actions[slot] = class_of(action, spec.actions, clip.place)
-    return torch.tensor(class_of(clip.activity, spec.activities, clip.place)), actions
+    return Labels(torch.tensor(class_of(clip.activity, spec.activities, clip.place)), actions)
 
 
 class Mirror:
@@ -61,15 +68,12 @@ class Mirror:
         self._activities = torch.tensor(mirrored_labels(spec.activities))
         self._actions = torch.tensor(mirrored_labels(spec.actions), dtype=torch.long)
 
-    def labels(self, activity: Tensor, actions: Tensor) -> tuple[Tensor, Tensor] | None:
+    def labels(self, plain: Labels) -> Labels | None:
         """None if the mirror image belongs to no class."""
-        activity, actions, known = (
-            self._activities[activity],
-            actions.clone(),
-            actions != UNLABELLED,
-        )
+        activity, actions = self._activities[plain.activity], plain.actions.clone()
+        known = actions != UNLABELLED
         actions[known] = self._actions[actions[known]]
-        return None if activity < 0 or (actions == -1).any() else (activity, actions)
+        return None if activity < 0 or (actions == -1).any() else Labels(activity, actions)
 
 
 class Samples(Dataset):
@@ -90,10 +94,11 @@ class Samples(Dataset):
         ]
         count = len(self._items) + sum(map(len, self._nearby))
         size = count * np.prod(spec.input.shape(branch)) * (4 if branch == "flow" else 1)
+        self.is_by_slot = branch == "tracks"  # whether the inputs have a row for each slot
         self.in_memory = bool(size <= MEMORY_BYTES)
         self.epoch_length = len(self._items) * (2 if augment.flip == "both" else 1)
         self.activities = [class_of(c.activity, spec.activities, c.place) for c, _ in self._items]
-        self._kept: dict[KeyFrame, Sample] = {}
+        self._kept: dict[KeyFrame, tuple[Sample, int]] = {}
         wants_disk = branch == "flow" and not self.in_memory
         self._scratch = (
             scratch
@@ -108,16 +113,20 @@ class Samples(Dataset):
         (again, index), seed = divmod(key[0], len(self)), key[1]
         clip, key_frame = self._items[index]
         if seed is None:
-            return self._load(clip, key_frame)
+            return self._load(clip, key_frame)[0]
         random = np.random.default_rng(seed)
         choices = [key_frame, *self._nearby[index]]
-        sample = self._load(clip, choices[random.integers(len(choices))])
+        sample, people = self._load(clip, choices[random.integers(len(choices))])
         flip = self._augment.flip
-        mirrored = (
-            again if flip == "both" else flip and random.random() < 0.5
-        ) and self._mirror.labels(*sample[3:])
+        wanted = again if flip == "both" else flip and random.random() < 0.5
+        mirrored = self._mirror.labels(sample.labels) if wanted else None
         view = View.random(self._augment, bool(mirrored), random)
-        return Sample(*apply_view(view, *sample[:3]), sample.mask, *(mirrored or sample[3:]))
+        if self._branch == "tracks":
+            noise = torch.from_numpy(random.normal(0, self._augment.jitter, sample.boxes.shape))
+            seen = view_of_tracks(view, sample.inputs, sample.boxes, sample.mask, noise.float())
+        else:
+            seen = apply_view(view, sample.inputs, sample.boxes, sample.mask, people)
+        return Sample(*seen, sample.mask, *(mirrored or sample.labels))
 
     def _within_window(self, clip: Clip, key_frame: KeyFrame) -> list[KeyFrame]:
         settings = self._spec.input
@@ -128,28 +137,29 @@ class Samples(Dataset):
             if -settings.before * scale <= m.key - key_frame.key <= settings.after * scale
         ]
 
-    def _load(self, clip: Clip, key_frame: KeyFrame) -> Sample:
+    def _load(self, clip: Clip, key_frame: KeyFrame) -> tuple[Sample, int]:
+        """The plain sample, and how many of its slots hold people."""
         if key_frame in self._kept:
             return self._kept[key_frame]
         ((_, window),) = clip.windows_of(self._spec.input, [key_frame])
         actors = actors_of(clip, key_frame, window, self._spec.input)
-        frames, boxes, mask = map(
-            torch.from_numpy, (self._stage(clip, window), actors.slots.boxes, actors.slots.mask)
-        )
+        slots = actors.slots
+        inputs = slots.motion if self._branch == "tracks" else self._frames(clip, window)
         sample = Sample(
-            frames, boxes, mask, *labels_of(clip, key_frame, actors.chosen.tolist(), self._spec)
+            *map(torch.from_numpy, (inputs, slots.boxes, slots.mask)),
+            *labels_of(clip, key_frame, actors.chosen.tolist(), self._spec),
         )
         if self.in_memory:
-            self._kept[key_frame] = sample
-        return sample
+            self._kept[key_frame] = sample, len(actors.chosen)
+        return sample, len(actors.chosen)
 
-    def _stage(self, clip: Clip, window: Window) -> np.ndarray:
-        file = (
-            self._scratch and self._scratch / f"{digest(repr((clip.source, window.key.index)))}.npy"
-        )
-        if file and file.exists():
-            return np.load(file)
-        frames = HostInputs(self._spec.input, [self._branch]).prepare(window)[self._branch]
+    def _frames(self, clip: Clip, window: Window) -> np.ndarray:
+        settings, file = self._spec.input, None
+        if self._scratch:
+            key = digest(identity(clip.source), str(window.key.index), settings.model_dump_json())
+            if (file := self._scratch / f"{key}.npy").exists():
+                return np.load(file)
+        frames = HostInputs(settings, [self._branch]).prepare(window)[self._branch]
         if file:
             with whole_file(file) as draft:
                 np.save(draft, frames)

@@ -12,7 +12,7 @@ from ..base.limits import MANIFEST_BYTES, check_size
 from .settings import BranchName, ModelSpec, Settings, explain
 from .stages import Stage, reach, stage_networks
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 REMEDY = "Copy the bundle again, or export it again."
 
@@ -35,6 +35,8 @@ class Verdict(Settings):
     drift: float = 0
     accuracy: float | None = None  # None without labels
     reference_accuracy: float | None = None
+    accuracy_split: str = ""  # the clips that the two accuracies were measured on
+    accuracy_windows: int = 0
     milliseconds: float = 0  # the median for all branches on one whole window
     reference_milliseconds: float = 0
 
@@ -57,7 +59,7 @@ class Variant(Settings):
 
 
 class Manifest(Settings):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     model: ModelSpec
     weights: FileName
     probe: FileName

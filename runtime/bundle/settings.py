@@ -78,6 +78,7 @@ class HeadSettings(Settings):
     features: int = Field(default=1024, ge=1, le=8192)  # d
     sides: bool = False  # pool the left and right halves of the group apart
     dropout: float = Field(default=0.0, ge=0, lt=1)  # of the d features, in training
+    gated: bool = False  # each graph has a learned gain, and starts as the identity
 
 
 class BackboneSettings(Settings):
@@ -90,6 +91,7 @@ class BackboneSettings(Settings):
 
 class BranchSettings(BackboneSettings):
     standardised: bool = False  # each channel of the maps has a stored gain and offset
+    head: HeadSettings | None = None  # in place of the model's
 
 
 class SegmenterSettings(Settings):
@@ -155,6 +157,13 @@ class ModelSpec(Settings):
     def sees_masks(self) -> bool:
         return "group" in self.branches and self.branches["group"].fusion != "rgb"
 
+    @property
+    def sees_pictures(self) -> bool:
+        return any(map(self.input.ticks, self.branches))
+
+    def head_of(self, branch: BranchName) -> HeadSettings:
+        return self.branches[branch].head or self.head
+
     def branch_arguments(self, branch: BranchName) -> dict:
         """The keyword arguments of `groupact.models.branch.build_branch`."""
         return {
@@ -164,8 +173,8 @@ class ModelSpec(Settings):
             "flow_limit": self.input.flow.limit,
             "activities": len(self.activities),
             "actions": len(self.actions),
-            **self.branches[branch].model_dump(),
-            **self.head.model_dump(),
+            **self.branches[branch].model_dump(exclude={"head"}),
+            **self.head_of(branch).model_dump(),
         }
 
 

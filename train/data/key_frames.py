@@ -14,17 +14,21 @@ from ...runtime.base.cache import cache_folder, digest, identity, recall, rememb
 from ...runtime.base.errors import GroupactError
 from ...runtime.base.progress import track
 from ...runtime.bundle.reader import Bundle
-from ...runtime.bundle.settings import DetectorSettings, InputSettings
+from ...runtime.bundle.settings import DetectorSettings, InputSettings, ModelSpec
 from ...runtime.frames.people import NOBODY, People
+from ...runtime.frames.windows import DECISIONS_PER_SECOND
 from ...runtime.people.detector import Detections, Detector
 from ...runtime.people.mot import read_mot
+from ...runtime.people.tracker import Tracker
 from ...runtime.sources import open_recording
-from .clips import Clip, Dataset, KeyFrame
+from .clips import Clip, Dataset, KeyFrame, actors_in
 from .masking import Masking
 
 log = logging.getLogger(__name__)
 
 ONE_FRAME = InputSettings(height=32, width=32, frame_rate=25, before=0, after=0)
+# Clips are cut with a margin, in which the labelled activity has not begun or is over.
+MARGIN_SHARE, MARGIN_SECONDS = 0.2, 1.0
 _read_mot = lru_cache(maxsize=4)(lambda path, _version: read_mot(path))  # many rows, one video
 
 
@@ -41,19 +45,31 @@ class Detecting:
         return self.open()
 
     def people(self, clip: Clip, keys: Sequence[int]) -> list[People]:
-        thresholds = self.settings.model_dump_json(include={"keep_score", "overlap"})
-        key = digest(identity(clip.source), str(keys), self.version, thresholds)
-        folder = cache_folder("detections") / key[:2]
-        if content := recall(folder, key, "npz"):
-            tables = list(np.load(io.BytesIO(content)).values())
-        else:
-            frames = [window.key for window in clip.windows(keys, ONE_FRAME)]
-            found: list[Detections] = [self._detector.detect(f) for f in frames]
-            tables = [np.column_stack(one) for one in found]
-            np.savez(file := io.BytesIO(), *tables)
-            remember(folder, key, "npz", file.getvalue())
-        sure = [table[table[:, 4] >= self.settings.start_score, :4] for table in tables]
+        found = self.detections(clip, keys)
+        sure = [boxes[scores >= self.settings.start_score] for boxes, scores in found]
         return [People(boxes, np.arange(len(boxes))) for boxes in sure]
+
+    def tracked(self, clip: Clip, earlier: int, key: int, seconds: float) -> People:
+        """The people at `key`, with their motion since a frame that is `seconds` earlier."""
+        tracker, (then, now) = (
+            Tracker(self.settings.start_score),
+            self.detections(clip, [earlier, key]),
+        )
+        before = tracker.update(then, 0)
+        return tracker.update(now, seconds).moving_since(before, seconds)
+
+    def detections(self, clip: Clip, keys: Sequence[int]) -> list[Detections]:
+        thresholds = self.settings.model_dump_json(include={"keep_score", "overlap"})
+        video = digest(identity(clip.source), self.version, thresholds)
+        folder = cache_folder("detections") / video[:2]
+        stored = {key: recall(folder, f"{video}-{key}", "npy") for key in keys}
+        new = [key for key, content in stored.items() if not content]
+        for key, window in zip(new, clip.windows(new, ONE_FRAME), strict=True):
+            np.save(file := io.BytesIO(), np.column_stack(self._detector.detect(window.key)))
+            stored[key] = file.getvalue()
+            remember(folder, f"{video}-{key}", "npy", file.getvalue())
+        tables = [np.load(io.BytesIO(stored[key] or b"")) for key in keys]
+        return [Detections(table[:, :4], table[:, 4]) for table in tables]
 
 
 Finder = Detecting | Masking
@@ -93,41 +109,76 @@ def spread_keys(frames: Sequence[int], count: int) -> list[int]:
     return sorted({frames[int((n + 0.5) / count * len(frames))] for n in range(count) if frames})
 
 
-def key_frames_of(clip: Clip, count: int, detecting: Finder | None) -> tuple[KeyFrame, ...]:
-    """Up to `count` key frames, spread evenly, less those with nobody in them."""
-    if isinstance(detecting, Masking):
+def key_frames_of(
+    clip: Clip, count: int, finder: Finder | None, spec: ModelSpec | None = None
+) -> tuple[KeyFrame, ...]:
+    """Up to `count` key frames, spread evenly, less those for which `spec` would have no answer.
+
+    Those are the ones with nobody in them, unless it sees the scene and something moves there.
+    """
+    if isinstance(finder, Masking):
         keys = [key_frame.key for key_frame in clip.key_frames or ()] or spread_keys(
             frames_in_span(clip), count
         )
         return tuple(
             KeyFrame(key, NOBODY, group=one)
-            for key, one in zip(keys, detecting.groups(clip, keys), strict=True)
+            for key, one in zip(keys, finder.groups(clip, keys), strict=True)
         )
     if clip.key_frames is not None:
         return clip.key_frames
-    frames = frames_in_span(clip)
+    found = _with_people(clip, count, finder, spec)
+    moving = []
+    if spec and spec.input.scene and (empty := [one for one in found if not one.people]):
+        windows = clip.windows_of(spec.input, empty)
+        moving = [one for one, w in windows if actors_in(one, w, spec.input).slots.mask.any()]
+    return tuple(one for one in found if one.people or one in moving)
+
+
+def _with_people(
+    clip: Clip, count: int, finder: Detecting | None, spec: ModelSpec | None
+) -> list[KeyFrame]:
+    frames, times = frames_in_span(clip), np.array(open_recording(clip.source).times)
     given = (
         _read_mot(clip.boxes, clip.boxes.exists() and identity(clip.boxes)) if clip.boxes else None
     )
     if given is not None:
-        frames = [index for index in frames if index in given]
-    keys = spread_keys(frames, count)
-    if given is not None:
-        actions = [tuple(map(clip.actions.get, given[key].ids.tolist())) for key in keys]
-        return tuple(KeyFrame(key, given[key], one) for key, one in zip(keys, actions, strict=True))
-    if detecting is None:
+        frames = [index for index in frames if index in given] or frames
+    elif finder is None and not (spec and spec.input.scene):
         raise GroupactError(
             f"{clip.place}: has no boxes, and there is no detector. Put a MOT file beside it, or "
             "name a model under [detector] in the recipe."
         )
-    found = zip(keys, detecting.people(clip, keys), strict=True)
-    return tuple(KeyFrame(key, people) for key, people in found if people)
+    keys = spread_keys(_without_margins(frames, times), count)
+    if given is None and finder:
+        people = finder.people(clip, keys)
+    else:
+        people = [(given or {}).get(key, NOBODY) for key in keys]
+    for number, key in enumerate(keys if spec and "tracks" in spec.branches else ()):
+        # As in a run, motion is measured from the decision before.
+        earlier = int(abs(times[key] - 1 / DECISIONS_PER_SECOND - times).argmin())
+        if (seconds := times[key] - times[earlier]) and given is not None:
+            people[number] = people[number].moving_since(given.get(earlier, NOBODY), seconds)
+        elif seconds and finder:
+            people[number] = finder.tracked(clip, earlier, key, seconds)
+    return [
+        KeyFrame(key, one, tuple(map(clip.actions.get, one.ids.tolist())) if given else ())
+        for key, one in zip(keys, people, strict=True)
+    ]
 
 
-def with_key_frames(data: Dataset, count: int, detecting: Finder | None) -> Dataset:
+def _without_margins(frames: list[int], times: np.ndarray) -> list[int]:
+    """The frames that the label most surely covers."""
+    first_second = int((times[frames] < times[frames[0]] + MARGIN_SECONDS).sum())
+    margin = min(int(MARGIN_SHARE * len(frames)), first_second)
+    return frames[margin : len(frames) - margin]
+
+
+def with_key_frames(
+    data: Dataset, count: int, finder: Finder | None, spec: ModelSpec | None = None
+) -> Dataset:
     """Every video is opened here, so a damaged one shows before any training."""
     clips = [
-        replace(clip, key_frames=key_frames_of(clip, count, detecting))
+        replace(clip, key_frames=key_frames_of(clip, count, finder, spec))
         for clip in track(data.clips, "Finding people")
     ]
     if empty := [clip for clip in clips if not clip.key_frames]:
