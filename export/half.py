@@ -11,7 +11,7 @@ from .graphs import descendants
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 LARGEST_HALF = float(np.finfo(np.float16).max)
 FP32_ONLY = {"ConstantOfShape", "If", "Loop", "NonMaxSuppression", "Range", "Resize"}
-GEOMETRY = {"boxes", "mask"}
+GEOMETRY = {"boxes", "mask", "motion"}
 
 
 def to_half(source: onnx.ModelProto, too_large: Collection[str] = ()) -> onnx.ModelProto:

@@ -25,12 +25,14 @@ def make_probe(settings: InputSettings) -> dict[str, np.ndarray]:
     count = max(settings.actors - 1, 1)  # an empty slot is part of the check
     corners = random.uniform(0, (0.85, 0.6), (count, 2))
     sizes = random.uniform((0.04, 0.15), (0.15, 0.4), (count, 2))
-    slots = Slots.holding(np.hstack([corners, corners + sizes]), settings.actors)
+    motion = random.normal(0, 0.1, (count, 2))
+    slots = Slots.holding(np.hstack([corners, corners + sizes]), settings.actors, motion)
     return {
         "picture": (127.5 + 100 * waves(settings.window, 3)).astype(np.uint8),
         "field": (settings.flow.limit / 5 * waves(settings.window, 2)).astype(np.float32),
         "boxes": slots.boxes,
         "mask": slots.mask,
+        "motion": slots.motion,
     }
 
 

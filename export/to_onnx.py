@@ -25,6 +25,7 @@ from groupact.runtime.backends.probe import (
 )
 from groupact.runtime.backends.protocol import BranchOutput
 from groupact.runtime.base.progress import track
+from groupact.runtime.bundle.inputs import INPUTS
 from groupact.runtime.bundle.manifest import Form, Variant
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.bundle.settings import BranchName
@@ -59,10 +60,10 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             deployed = Branch(branch.backbone, inference_head(branch.head))
             weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}
             chain = _stage_graphs(deployed, frames)
-            stages[name] = tuple(stage for stage, _ in chain)
+            stages |= {name: tuple(stage for stage, _ in chain)} if chain else {}
             for network, (_, graph) in zip(stage_networks(name, len(chain)), chain, strict=True):
                 add(network, graph)
-            add(f"{name}.head", _head_graph(deployed, slots, references[name]))
+            add(f"{name}.head", _head_graph(name, deployed, slots, references[name]))
         for network, content in auxiliaries.items():
             add(network, onnx.load_from_string(content))
             expected |= auxiliary_answer(network, CpuSession(content), spec, probe)
@@ -91,12 +92,16 @@ def _stage_graphs(branch: Branch, frames: np.ndarray) -> list[tuple[Stage, onnx.
     return chain
 
 
-def _head_graph(branch: Branch, slots: Slots, example: BranchOutput) -> onnx.ModelProto:
-    boxes, mask = (torch.tensor(a)[None] for a in (slots.boxes, slots.mask))
+def _head_graph(
+    name: BranchName, branch: Branch, slots: Slots, example: BranchOutput
+) -> onnx.ModelProto:
+    fields = {
+        field: torch.tensor(getattr(slots, field))[None] for field in INPUTS[name].head_inputs
+    }
     maps = [torch.from_numpy(one) for one in example.maps]
-    inputs = [*output_names(len(maps)), "boxes", "mask"]
+    inputs = [*output_names(len(maps)), *fields]
     outputs = ["activity"] if example.logits.actions is None else ["activity", "actions"]
-    return to_graph(branch.head, (maps, boxes, mask), inputs, outputs)
+    return to_graph(branch.head, (maps, *fields.values()), inputs, outputs)
 
 
 if __name__ == "__main__":

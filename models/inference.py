@@ -29,6 +29,8 @@ def inference_stages(
     backbone: Backbone, frames: Tensor, streaming: bool = True
 ) -> list[TracedStage]:
     """The backbone for windows shaped like `frames`, `[1, T, C, H, W]`: in stages, or as one."""
+    if not frames.shape[1]:  # a branch that sees no picture
+        return []
     network = (PlanarI3D(backbone) if isinstance(backbone, I3D) else copy.deepcopy(backbone)).eval()
     length = frames.shape[1]
     stages = (network.stages(length) if streaming else []) or [Stage(network, length, 1)]

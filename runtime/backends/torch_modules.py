@@ -1,6 +1,6 @@
 """A bundle's networks rebuilt in PyTorch from its weights, with the rewrites of the export."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ...models.branch import Branch, build_branch
 from ...models.inference import inference_head, inference_stages
 from ..base.errors import GroupactError
+from ..bundle.inputs import INPUTS
 from ..bundle.manifest import REMEDY
 from ..bundle.reader import Bundle
 from ..bundle.settings import BranchName, Precision
@@ -29,10 +30,10 @@ def load_modules(bundle: Bundle, precision: Precision, device: str) -> dict[str,
         branch = _rebuilt(bundle, name, weights).to(device)
         stages = inference_stages(branch.backbone, example, streaming=len(networks) > 1)
         geometry = [(one.span, one.spacing) for one in bundle.manifest.stages_of(name)]
-        bundle.check_fit(networks[-1], [(one.span, one.spacing) for one in stages], geometry)
+        bundle.check_fit(f"{name}.backbone", [(one.span, one.spacing) for one in stages], geometry)
         for network, stage in zip(networks, stages, strict=True):
             modules[network] = _stage(stage.module, precision == "fp16", device)
-        modules[head] = partial(_head, branch.head)
+        modules[head] = partial(_head, branch.head, INPUTS[name].head_inputs)
     return modules
 
 
@@ -68,7 +69,9 @@ def _stage(traced: nn.Module, is_half: bool, device: str) -> Module:
 
 
 @torch.no_grad()
-def _head(head: nn.Module, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    maps = [inputs[name].float() for name in output_names(len(inputs) - 2)]
-    logits = head(maps, inputs["boxes"], inputs["mask"])
+def _head(
+    head: nn.Module, fields: Sequence[str], inputs: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    maps = [inputs[name].float() for name in output_names(len(inputs) - len(fields))]
+    logits = head(maps, *(inputs[name] for name in fields))
     return dict(zip(("activity", "actions"), logits, strict=False))

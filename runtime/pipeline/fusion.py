@@ -21,9 +21,14 @@ def fuse(
     return np.average(stacked, axis=0, weights=[weights[branch] for branch in logits])
 
 
-def activity_scores(spec: ModelSpec, logits: BranchLogits) -> np.ndarray:
-    """What a record gives, from the branches that ran."""
-    fused = fuse({branch: one.activity for branch, one in logits.items()}, spec.fusion)
+def fused_scores(spec: ModelSpec, logits: Mapping[BranchName, np.ndarray]) -> np.ndarray:
+    """The activities' probabilities, by the model's weights and temperature."""
+    fused = fuse(logits, spec.fusion)
     if spec.temperature == 1:
         return fused
     return probabilities(np.log(np.maximum(fused, 1e-300)) / spec.temperature)
+
+
+def activity_scores(spec: ModelSpec, logits: BranchLogits) -> np.ndarray:
+    """What a record gives, from the branches that ran."""
+    return fused_scores(spec, {branch: one.activity for branch, one in logits.items()})
