@@ -11,6 +11,7 @@ from ..runtime.backends.host.inputs import HostInputs
 from ..runtime.backends.protocol import BranchOutput, Logits, Scorer
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.progress import track
+from ..runtime.bundle.inputs import INPUTS
 from ..runtime.bundle.settings import BranchName, ModelSpec
 from ..runtime.people.actors import Slots
 from ..runtime.pipeline.fusion import fuse
@@ -33,12 +34,11 @@ class Eager:
 
     @torch.no_grad()
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
-        window, boxes, mask = (
-            torch.tensor(a, device=self._device)[None] for a in (frames, slots.boxes, slots.mask)
-        )
+        fields = (getattr(slots, name) for name in INPUTS[branch].head_inputs)
+        window, *geometry = (torch.tensor(a, device=self._device)[None] for a in (frames, *fields))
         maps = self._model.branches[branch].backbone(window)
         activity, *actions = (
-            t[0].cpu().numpy() for t in self._model.branches[branch].head(maps, boxes, mask)
+            t[0].cpu().numpy() for t in self._model.branches[branch].head(maps, *geometry)
         )
         return BranchOutput(
             [one.cpu().numpy() for one in maps], Logits(activity, actions[0] if actions else None)

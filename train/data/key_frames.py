@@ -2,9 +2,10 @@
 
 import io
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ...runtime.bundle.settings import DetectorSettings, InputSettings, ModelSpe
 from ...runtime.frames.people import NOBODY, People
 from ...runtime.frames.windows import DECISIONS_PER_SECOND
 from ...runtime.people.detector import Detections, Detector
-from ...runtime.people.mot import read_mot
+from ...runtime.people.matching import boxes_for
 from ...runtime.people.tracker import Tracker
 from ...runtime.sources import open_recording
 from .clips import Clip, Dataset, KeyFrame, actors_in
@@ -29,7 +30,6 @@ log = logging.getLogger(__name__)
 ONE_FRAME = InputSettings(height=32, width=32, frame_rate=25, before=0, after=0)
 # Clips are cut with a margin, in which the labelled activity has not begun or is over.
 MARGIN_SHARE, MARGIN_SECONDS = 0.2, 1.0
-_read_mot = lru_cache(maxsize=4)(lambda path, _version: read_mot(path))  # many rows, one video
 
 
 @dataclass(frozen=True)
@@ -138,9 +138,8 @@ def _with_people(
     clip: Clip, count: int, finder: Detecting | None, spec: ModelSpec | None
 ) -> list[KeyFrame]:
     frames, times = frames_in_span(clip), np.array(open_recording(clip.source).times)
-    given = (
-        _read_mot(clip.boxes, clip.boxes.exists() and identity(clip.boxes)) if clip.boxes else None
-    )
+    version = clip.boxes and clip.boxes.exists() and identity(clip.boxes)
+    given = _given(clip.source, clip.boxes, version) if clip.boxes else None
     if given is not None:
         frames = [index for index in frames if index in given] or frames
     elif finder is None and not (spec and spec.input.scene):
@@ -164,6 +163,11 @@ def _with_people(
         KeyFrame(key, one, tuple(map(clip.actions.get, one.ids.tolist())) if given else ())
         for key, one in zip(keys, people, strict=True)
     ]
+
+
+@lru_cache(maxsize=4)  # many rows, one video
+def _given(source: Path, boxes: Path, _version: object) -> Mapping[int, People]:
+    return boxes_for(open_recording(source), boxes)
 
 
 def _without_margins(frames: list[int], times: np.ndarray) -> list[int]:
