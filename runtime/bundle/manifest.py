@@ -67,6 +67,7 @@ class Manifest(Settings):
     stages: dict[BranchName, Chain] = Field(default_factory=dict)
     variants: dict[Form, Variant]
     checksums: dict[FileName, str]  # SHA-256
+    cascade_verdict: Verdict | None = None  # where calibration chose the cascade's thresholds
 
     def stages_of(self, branch: BranchName) -> tuple[Stage, ...]:
         steps = len(self.model.input.ticks(branch))
