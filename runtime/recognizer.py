@@ -2,12 +2,11 @@
 
 import math
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import cast
 from weakref import WeakSet
 
 import numpy as np
@@ -20,8 +19,7 @@ from .base.progress import track
 from .bundle.starter import starter_bundle
 from .frames.frame import Frame
 from .frames.notices import Notice, SceneEnd, SceneStart
-from .people.given import as_people, with_boxes, with_groups
-from .people.group_table import names_pictures, read_groups
+from .people.given import as_people, reader_with
 from .people.region import Region, zone_regions
 from .people.subjects import takes_photos
 from .pipeline.decision import Decision
@@ -33,7 +31,6 @@ from .pipeline.sink import Sink
 from .sinks import open_render, open_sinks
 from .sources import DEFAULT_FRAME_RATE, Source, open_sources
 from .sources.images import ImageFolder
-from .sources.video import SUFFIXES as VIDEO_SUFFIXES
 
 
 class Recognizer(LoadedModel):
@@ -79,34 +76,19 @@ class Recognizer(LoadedModel):
 
         `boxes` is a MOT file; without one, the bundle's detector finds the people. `output` and
         `events` are JSON Lines or CSV files, `mqtt` a broker, and `serve` the live page's port or
-        HOST:PORT. `render` is an MP4, which appears when the source ends or `stop` is called.
+        HOST:PORT. `render` is an MP4; a recording's appears when it ends or `stop` is called.
         For a still-image model, `boxes` holds groups, and `render` may be a picture or a folder.
         """
         sinks: list[Sink] = []
         self._runners.add(runner := Runner(sinks))  # first, so that an early stop is not lost
-        opened = [one for one in sources if isinstance(one, Source)] or open_sources(
-            cast(Sequence[str], sources), frame_rate
-        )
+        opened = open_sources(sources, frame_rate)
         inputs = (*(one.name for one in opened), boxes, self.bundle.folder)
         refuse_overlap(inputs, (output, events, render))
-        folders = [one for one in opened if isinstance(one, ImageFolder)]
-        photos = folders if takes_photos(self.spec) else []
-        are_photos = len(photos) == len(opened)
-        into_photos = are_photos and Path(render or "").suffix.lower() not in VIDEO_SUFFIXES
-        given = Path(boxes) if boxes else None
-        table = read_groups(given) if given and are_photos and names_pictures(given) else None
-        if len(opened) > 1 and ((boxes and table is None) or (render and not into_photos)):
-            raise GroupactError(
-                "A boxes file or an annotated video belongs to one source. Run each apart."
-            )
+        photos = [one for one in opened if isinstance(one, ImageFolder) and takes_photos(self.spec)]
+        reader = reader_with(Path(boxes) if boxes else None, opened, len(photos) == len(opened))
 
         def read(source: Source, stopping: threading.Event) -> Iterable[Frame | Notice]:
-            items: Iterable[Frame | Notice]
-            if given and table is not None:
-                assert isinstance(source, ImageFolder)
-                items = with_groups(source, table, given)
-            else:
-                items = with_boxes(source, given, stopping) if given else source.read(stopping)
+            items = reader(source, stopping)
             if progress and not source.is_live:
                 items = _with_progress(items, source.length)
             return _each_alone(items) if source in photos else items
@@ -114,9 +96,7 @@ class Recognizer(LoadedModel):
         with ExitStack() as stack:
             sinks += open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
             if render:
-                sinks.append(
-                    open_render(stack, Path(render), opened[0], photos if into_photos else [])
-                )
+                sinks.append(open_render(stack, Path(render), opened, photos))
             if boxes is None:
                 self.load_detector()
             for source in opened:

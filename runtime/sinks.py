@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from .base.errors import GroupactError
 from .bundle.settings import ModelSpec
 from .outputs.records import DecisionFile, EventFile
 from .pipeline.events import Event
 from .pipeline.sink import Sink
 from .sources import Source
+from .sources.container import VIDEO_SUFFIXES
 from .sources.images import ImageFolder
 
 
@@ -53,13 +55,16 @@ def open_sinks(
 
 
 def open_render(
-    stack: ExitStack, target: Path, source: Source, photos: Sequence[ImageFolder]
+    stack: ExitStack, target: Path, sources: Sequence[Source], photos: Sequence[ImageFolder]
 ) -> Sink:
-    """A picture for each of `photos`, or with none a video of `source`."""
-    if photos:
+    """A picture for each photo, if `photos` are all the sources and no video is named."""
+    if len(photos) == len(sources) and target.suffix.lower() not in VIDEO_SUFFIXES:
         from .outputs.render.photos import AnnotatedPhotos
 
         return AnnotatedPhotos(target, [path for folder in photos for path in folder.paths])
+    if len(sources) > 1:
+        raise GroupactError(f"{target}: an annotated video belongs to one source. Run each apart.")
     from .outputs.render.video import annotated_video
 
-    return stack.enter_context(annotated_video(target, source.frame_rate))
+    rate, is_live = sources[0].frame_rate, sources[0].is_live
+    return stack.enter_context(annotated_video(target, rate, is_live=is_live))

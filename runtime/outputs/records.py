@@ -102,6 +102,8 @@ class DecisionFile(RecordFile):
             if self._is_csv:
                 record["actors"] = len(record["actors"])
                 record |= {f"score {name}": score for name, score in record.pop("scores").items()}
+                if "branches" in record:
+                    record["branches"] = " ".join(record["branches"])
                 if "box" in record:
                     record |= zip(
                         ("x1", "y1", "x2", "y2"), record.pop("box") or [None] * 4, strict=True

@@ -1,6 +1,7 @@
 """People that the caller supplies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -14,6 +15,7 @@ from ..frames.notices import Notice
 from ..frames.people import NO_ID, NOBODY, People
 from ..sources import Source
 from ..sources.images import ImageFolder
+from .group_table import names_pictures, read_groups
 from .matching import (
     boxes_for,
     check_not_longer,
@@ -22,6 +24,19 @@ from .matching import (
     people_at,
     usual_step,
 )
+
+Reader = Callable[[Source, Event], Iterable[Frame | Notice]]
+
+
+def reader_with(boxes: Path | None, sources: Sequence[Source], are_photos: bool) -> Reader:
+    """How each source is read. Photos may share a table of groups; a MOT file has one source."""
+    if boxes is None:
+        return lambda source, stopping: source.read(stopping)
+    if are_photos and names_pictures(boxes):
+        return partial(_with_groups, read_groups(boxes), boxes)
+    if len(sources) > 1:
+        raise GroupactError(f"{boxes}: a boxes file belongs to one source. Run each apart.")
+    return lambda source, stopping: with_boxes(source, boxes, stopping)
 
 
 def with_boxes(source: Source, boxes: Path, stopping: Event) -> Iterator[Frame | Notice]:
@@ -45,16 +60,17 @@ def with_boxes(source: Source, boxes: Path, stopping: Event) -> Iterator[Frame |
     return frames()
 
 
-def with_groups(
-    photos: ImageFolder, groups: Mapping[Path, People], table: Path
+def _with_groups(
+    groups: Mapping[Path, People], table: Path, photos: Source, stopping: Event
 ) -> Iterator[Frame | Notice]:
     """Each photo with the group boxes that the table gives it."""
+    assert isinstance(photos, ImageFolder)
     found = [groups.get(path.resolve(), NOBODY) for path in photos.paths]
     if not any(found):
         raise GroupactError(
             f"{table}: names no picture of {photos.name}. Its paths start from the table's folder."
         )
-    for frame in photos.read(Event()):
+    for frame in photos.read(stopping):
         if isinstance(frame, Frame):
             frame.people = found[frame.index]
         yield frame

@@ -1,9 +1,9 @@
-"""What is drawn on a frame: the actors, their actions, and a panel of scores."""
+"""What is drawn on a frame: the actors, their actions, the zones, and a panel of scores."""
 
 import numpy as np
 
 from ...frames.frame import Frame
-from ...pipeline.decision import Actor, Decision
+from ...pipeline.decision import Actor, Answer, Decision
 from .canvas import MUTED, WHITE, Canvas, Colour
 
 # Easy to tell apart on video, and light enough for dark text.
@@ -15,24 +15,49 @@ EMPTY_BAR = (70, 74, 84)
 SCORES_SHOWN = 4
 
 
-def annotate(frame: Frame, earlier: Decision, later: Decision, panel: bool = True) -> np.ndarray:
-    """Draw a frame that lies between two decisions. Boxes and bars glide from one to the other."""
-    share = float(np.interp(frame.time, (earlier.time, later.time), (0, 1)))
-    near, far = (earlier, later) if share < 0.5 else (later, earlier)
+def draw_people(canvas: Canvas, frame: Frame, earlier: Answer, later: Answer, panel: bool) -> None:
+    """Boxes and bars glide from one answer to the other. Zones have labels in place of a panel."""
+    share = float(np.interp(frame.time, (earlier.decision.time, later.decision.time), (0, 1)))
     pull = min(share, 1 - share)
-    if not (near.activity and far.activity):
-        near = far = near if near.activity or not frame.people else far
-    canvas = Canvas(frame.pixels)
-    placed = _placed_actors(frame, near, far, pull)
-    for actor, box in placed:
+    placed: dict[object, tuple[Actor, np.ndarray]] = {}
+    for pair in zip(earlier.decisions, later.decisions, strict=True):
+        near, far = pair if share < 0.5 else pair[::-1]
+        if not (near.activity and far.activity):
+            near = far = near if near.activity or not frame.people else far
+        for actor, box in _placed_actors(frame, near, far, pull):  # once, in two zones or one
+            placed.setdefault(actor.box if actor.id is None else actor.id, (actor, box))
+    for actor, box in placed.values():
         canvas.outline(box, _colour(actor))
-    for actor, box in placed:  # after the outlines, so that none strikes a label through
+    for actor, box in placed.values():  # after the outlines, so that none strikes a label through
         if label := actor.action or (None if actor.id is None else str(actor.id)):
             canvas.tag(label, box[0], box[1], _colour(actor))
-    if panel:
+    if panel and near.zone is None:
         scores = {name: v + pull * (far.scores[name] - v) for name, v in near.scores.items()}
         _draw_panel(canvas, near, scores)
-    return canvas.pixels
+
+
+def draw_zones(canvas: Canvas, frame: Frame, answer: Answer) -> None:
+    """Each zone's outline and name, with its likeliest activity."""
+    pairs = zip(answer.subjects, answer.decisions, strict=True)
+    ranked = sorted(pairs, key=lambda pair: pair[1].confidence)
+    zones = {one.zone: (one.region.polygon(frame.size), d) for one, d in ranked if one.region}
+    for corners, decision in zones.values():
+        canvas.polygon(corners, activity_colour(decision))
+    for name, (corners, decision) in zones.items():
+        x, y = corners[corners.sum(axis=1).argmin()]
+        note = " (UNTRAINED MODEL)" if decision.untrained else ""
+        label = f"{name}: {verdict(decision)}{note}"
+        canvas.tag(label, x, y + 1.1 * canvas.unit, activity_colour(decision))
+
+
+def verdict(decision: Decision) -> str:
+    return f"{decision.activity} {decision.confidence:.0%}" if decision.activity else "nobody"
+
+
+def activity_colour(decision: Decision) -> Colour:
+    if decision.activity is None:
+        return MUTED
+    return PALETTE[list(decision.scores).index(decision.activity) % len(PALETTE)]
 
 
 def _colour(actor: Actor) -> Colour:
