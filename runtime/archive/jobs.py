@@ -13,7 +13,7 @@ from ..base.errors import GroupactError
 from ..bundle.manifest import MANIFEST
 from ..pipeline.events import Event
 from ..recognizer import Recognizer
-from ..sources import expand_folder
+from ..sources import expand_folder, open_recording
 
 
 class Options(NamedTuple):
@@ -75,9 +75,8 @@ def recognise(options: Options, job: Job) -> Records | str:
     if job.boxes is None:
         recognizer.load_detector()  # a lack of one is no fault of the recording
     try:
-        run = recognizer.run(
-            job.path, boxes=job.boxes, on_event=events.append, frame_rate=options.frame_rate
-        )
+        recording = open_recording(job.path, options.frame_rate)
+        run = recognizer.run(recording, boxes=job.boxes, on_event=events.append)
         decisions = "".join(f"{replace(one, source=job.name).to_json()}\n" for one in run)
     except (GroupactError, OSError) as error:
         return str(error)

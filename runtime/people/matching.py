@@ -9,7 +9,7 @@ import numpy as np
 from ..base.errors import GroupactError
 from ..frames.people import NO_ID, NOBODY, People
 from ..sources import Source
-from ..sources.images import ImageFolder
+from ..sources.images import ImageFolder, numbers_in
 from .mot import Tracks, read_mot
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,8 @@ LONGEST_STEP = 1.0  # seconds between two frames with boxes, across which people
 
 def boxes_for(source: Source, path: Path) -> Tracks:
     """By frame index. Beside a folder of frames, the file may use the numbers in their names."""
-    numbers = source.numbers if isinstance(source, ImageFolder) else None
+    numbers = numbers_in(source.paths) if isinstance(source, ImageFolder) else None
+    numbers = numbers if numbers and numbers == sorted(numbers) else None
     tracks = read_mot(path, least_frame=0 if numbers and numbers[0] == 0 else 1)
     given = tracks.frames + 1
     if numbers and numbers[-1] != len(numbers) and np.isin(given, numbers).all():

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .container import VIDEO_SUFFIXES, why_no_video
-from .images import MASK_MARK, is_picture
+from .images import MASK_MARK, is_picture, numbers_in
 
 log = logging.getLogger(__name__)
 
 POSTERS_A_VIDEO = 3  # more pictures than this are no posters
+LEAST_FRAMES = 25  # fewer numbered pictures may be thumbnails
 CLUTTER = (".ds_store", "thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -53,6 +54,9 @@ def expand_folder(folder: Path, *, as_clips: bool = False) -> Listing:
         taken += [place for place in pictures if place not in homes]
     elif len(top) > POSTERS_A_VIDEO * len(videos):
         taken = [folder]
+        if _are_frames(top):  # the video beside them is their original, or their render
+            listing.left_out |= {v: "a video beside frames" for v in videos if v.parent == folder}
+            videos = [video for video in videos if video.parent != folder]
     else:
         taken = [] if videos else list(pictures)
     listing.recordings = sorted(videos + taken)
@@ -62,6 +66,11 @@ def expand_folder(folder: Path, *, as_clips: bool = False) -> Listing:
             listing.left_out[picture] = "a picture beside other recordings"
     _forget_sidecars(listing)
     return listing
+
+
+def _are_frames(pictures: list[Path]) -> bool:
+    numbers = numbers_in(pictures) or [0]
+    return max(numbers) - min(numbers) + 1 == len(set(numbers)) >= LEAST_FRAMES
 
 
 def _files_below(folder: Path, listing: Listing, seen: set[Path]) -> Iterator[Path]:

@@ -50,6 +50,13 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(sorted(filter(is_picture, folder.iterdir())), key=counting_order)
 
 
+def numbers_in(pictures: list[Path]) -> list[int] | None:
+    """The last number in each one's name, if each has its own."""
+    found = (re.findall(r"[0-9]{1,15}", path.stem) for path in pictures)
+    numbers = [int(digits[-1]) for digits in found if digits]
+    return numbers if len(set(numbers)) == len(pictures) else None
+
+
 def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
     """Upright RGB uint8 `[H, W, 3]`. What is transparent becomes white, or black in a mask."""
     try:
@@ -102,10 +109,3 @@ class ImageFolder(Recording):
                 log.warning("%s It is passed over.", error)
             else:
                 yield item
-
-    @property
-    def numbers(self) -> list[int] | None:
-        """The last number in each file's name, if they rise."""
-        found = [re.findall(r"[0-9]{1,15}", path.stem) for path in self.paths]
-        numbers = [int(digits[-1]) for digits in found if digits]
-        return numbers if len(numbers) == len(found) and numbers == sorted(set(numbers)) else None
