@@ -103,7 +103,7 @@ def head(_: Path) -> None:
     with device.active():
         inputs = [shared(one) for one in maps]
         fused = FusedHead(
-            device, RECIPE.head, weights, inputs, shared(boxes), shared(mask), device.queue()
+            device, RECIPE.head, weights, inputs, shared(boxes), shared(mask), device.new_stream()
         )
         ours = mean_ms(fused.enqueue)
     report("Head, fused", ours, "ms")
@@ -120,10 +120,10 @@ def head(_: Path) -> None:
 def flow(_: Path) -> None:
     device, times = CudaDevice(PLAIN_KERNELS), []
     with device.active():
-        queue = device.queue()
-        pair = [device.constant(one.transpose(2, 0, 1), queue) for one in pictures()[:2]]
+        stream = device.new_stream()
+        pair = [device.constant(one.transpose(2, 0, 1), stream) for one in pictures()[:2]]
         for kind in (DeviceFlow, PlainFlow):
-            solver = kind(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, queue)
+            solver = kind(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, stream)
             times.append(mean_ms(partial(solver.solve, *pair)))
     report("TV-L1 at 720p", times[0], "ms", "at most 0.6")
     # Each warp must read two pictures and read and write six planes of state.
@@ -180,7 +180,7 @@ def stepper(backend: DeviceBackend, hop: int) -> Callable[[], None]:
     settings, starts = backend.bundle.spec.input, count(0, hop)
     states = {name: branch.new_state() for name, branch in backend.branches.items()}
     windows = {
-        name: list(backend.device.constant(probe_frames(PROBE, settings, name), backend.queue))
+        name: list(backend.device.constant(probe_frames(PROBE, settings, name), backend.stream))
         for name in states
     }
 
@@ -188,7 +188,7 @@ def stepper(backend: DeviceBackend, hop: int) -> Callable[[], None]:
         start = next(starts)
         for name, frames in windows.items():
             keys = tuple(range(start, start + len(frames)))
-            backend.branches[name].start(states[name], keys, frames, after=backend.queue)
+            backend.branches[name].start(states[name], keys, frames, after=backend.stream)
         for branch in backend.branches.values():
             branch.finish()
 
@@ -217,8 +217,8 @@ def peer(_: Path) -> None:
     compiled = {name: torch.compile(branch) for name, branch in plain.items()}
     device = CudaDevice(PLAIN_KERNELS)
     with device.active():
-        queue = device.queue()
-        solver = PlainFlow(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, queue)
+        stream = device.new_stream()
+        solver = PlainFlow(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, stream)
 
         def decide() -> list[object]:
             rgb[0] = torch.cat([rgb[0, HOP:], host.cuda(non_blocking=True).permute(0, 3, 1, 2)])
@@ -231,7 +231,7 @@ def peer(_: Path) -> None:
             return results
 
         torch.cuda.synchronize()
-        with torch.cuda.stream(torch.cuda.ExternalStream(queue.handle)):
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)):
             report(
                 "torch.compile FP16 with plain flow: throughput",
                 1000 / mean_ms(decide, 50),

@@ -33,7 +33,7 @@ class PlainFlow(DeviceFlow):
     def iterate(self, level: Level) -> None:
         theta = float(self.settings.coupling)
         grid = blocks((level.width, level.height), BLOCK)
-        shared = (grid, BLOCK, self.queue, self.fields[0], self.duals[0], self.data, *level[:2])
+        shared = (grid, BLOCK, self.fields[0], self.duals[0], self.data, *level[:2])
         for _ in range(level.iterations):
-            self.device.launch("plain_primal", *shared, self.settings.data_weight * theta, theta)
-            self.device.launch("plain_dual", *shared, theta)
+            self.plan.add("plain_primal", *shared, self.settings.data_weight * theta, theta)
+            self.plan.add("plain_dual", *shared, theta)

@@ -16,7 +16,7 @@ from ..runtime.gpu.engines.store import build_for, bundled_engines, engine_key, 
 
 
 def build_engines(bundle: Bundle, precision: Precision, architecture: str | None) -> list[Path]:
-    """Put an engine for each graph in the bundle: for `architecture`, or for this box's GPU."""
+    """Put an engine for each graph in the bundle: for `architecture`, or for this machine's GPU."""
     graphs = list(bundle.variant(precision).graphs.values())
     target: Device | int = parse_architecture(architecture) if architecture else _own_gpu()
     paths = []
@@ -24,7 +24,7 @@ def build_engines(bundle: Bundle, precision: Precision, architecture: str | None
         for graph in track(graphs, "Building engines"):
             key, engine = engine_key(graph, target), build_for(bundle, graph, target)
             paths.append(store(bundled_engines(bundle), key, "engine", engine))
-            if not architecture:  # what this box built, it may load unasked
+            if not architecture:  # what this machine built, it may load unasked
                 remember(cache_folder("engines"), key, "engine", engine)
     return paths
 
@@ -46,5 +46,5 @@ def _own_gpu() -> Device:
         return open_cuda()
     except GroupactError as error:
         raise GroupactError(
-            f"To build with no GPU, name the target, as in --arch sm89. For this box: {error}"
+            f"To build with no GPU, name the target, as in --arch sm89. For this machine: {error}"
         ) from error

@@ -1,4 +1,4 @@
-"""What this box has, what it lacks, and the command that mends each lack."""
+"""What this machine has, what it lacks and why, and the command that mends each lack."""
 
 import ctypes
 import platform
@@ -6,86 +6,81 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from .base.errors import GroupactError, require
+from .base.errors import GroupactError, install_command, jetson_release, reason, require
+from .gpu.compiler import nvrtc_version
 from .gpu.cuda import open_cuda
 from .gpu.engines.builder import load_tensorrt
-
-JETSON_PIP = 'PATH=/usr/local/cuda/bin:$PATH pip install ".[jetson]"'
 
 
 class Finding(NamedTuple):
     subject: str
     found: str | None
     remedy: str = ""
+    cause: str = ""  # of a failure in what is installed
 
 
 def examine(root: Path = Path("/")) -> Iterator[Finding]:
     """`root` is where the system's own files are looked for."""
-    is_jetson = (root / "etc/nv_tegra_release").exists()
     yield Finding("groupact", version("groupact"))
     yield Finding("Python", f"{platform.python_version()} on {platform.machine()}")
-    if is_jetson:
-        yield from _jetson(root)
-    gpu_extra = JETSON_PIP if is_jetson else 'pip install ".[gpu]", with the CUDA toolkit on PATH'
-    checks: list[tuple[str, Callable[[], str], str, str]] = [
-        ("FFmpeg", lambda: require("av").ffmpeg_version_info, "pip install av", ""),
-        (
-            "OpenCV",
-            lambda: require("cv2").__version__,
-            "pip install opencv-python-headless",
-            "sudo apt install nvidia-opencv",
-        ),
-        (
-            "ONNX Runtime",
-            lambda: require("onnxruntime").__version__,
-            'pip install ".[cpu]"',
-            "pip install onnxruntime",
-        ),
-        ("PyTorch", lambda: require("torch").__version__, 'pip install ".[train]"', ""),
-        (
-            "NVIDIA driver",
-            _driver,
-            "sudo ubuntu-drivers install",
-            "sudo apt install nvidia-jetpack",
-        ),
-        ("PyCUDA", lambda: version("pycuda"), gpu_extra, ""),
-        ("NVRTC", _nvrtc, gpu_extra, f"sudo apt install nvidia-cuda && {JETSON_PIP}"),
-        ("TensorRT", _tensorrt, 'pip install ".[rtx]"', "sudo apt install python3-libnvinfer"),
-        ("GPU", _gpu, "mend the driver, PyCUDA and NVRTC above", ""),
+    if release := jetson_release(root):
+        yield from _jetson(root, release)
+
+    def package(subject: str, check: Callable[[], str], *modules: str) -> Finding:
+        remedy = install_command(modules[0], root)
+        if not any(map(find_spec, modules)):
+            return Finding(subject, None, remedy)
+        return _attempt(subject, check, remedy)
+
+    yield package("FFmpeg", lambda: require("av").ffmpeg_version_info, "av")
+    yield package("OpenCV", lambda: require("cv2").__version__, "cv2")
+    yield package("ONNX Runtime", lambda: require("onnxruntime").__version__, "onnxruntime")
+    yield package("PyTorch", lambda: require("torch").__version__, "torch")
+    remedy = "sudo apt install nvidia-jetpack" if release else "sudo ubuntu-drivers install"
+    needs = [
+        _attempt("NVIDIA driver", _driver, remedy),
+        package("PyCUDA", _pycuda, "pycuda"),
+        package("NVRTC", nvrtc_version, "cuda"),
     ]
-    found = {}
-    for subject, check, remedy, on_jetson in checks:
-        found[subject] = _attempt(check)
-        yield Finding(subject, found[subject], on_jetson if is_jetson and on_jetson else remedy)
-    from .backends.selection import gpu_backends
-
-    usable = [f"{name} (GPU)" for name in gpu_backends()] if found["GPU"] else []
-    usable += [
-        name
-        for name, needs in (("cpu", "ONNX Runtime"), ("torch", "PyTorch"))
-        if found[needs] and f"{name} (GPU)" not in usable
-    ]
-    yield Finding("Backends", ", ".join(usable) or None, 'pip install ".[cpu]"')
+    yield from needs
+    yield package("TensorRT", _tensorrt, "tensorrt", "tensorrt_rtx")
+    if lacking := [one.subject for one in needs if not one.found]:
+        gpu = Finding("GPU", None, f"mend {' and '.join(lacking)} above")
+    else:
+        gpu = _attempt("GPU", _gpu, "")
+    yield gpu
+    yield Finding("Backends", _backends(bool(gpu.found)), install_command("onnxruntime", root))
 
 
-def _attempt(check: Callable[[], str]) -> str | None:
+def _attempt(subject: str, check: Callable[[], object], remedy: str) -> Finding:
     try:
-        return str(check())
-    except (GroupactError, ImportError, OSError, RuntimeError):
-        return None
+        return Finding(subject, str(check()), remedy)
+    except Exception as error:  # each library has errors of its own
+        return Finding(subject, None, remedy, reason(error).removesuffix(" Run `groupact doctor`."))
 
 
-def _jetson(root: Path) -> Iterator[Finding]:
-    model = _attempt(lambda: (root / "proc/device-tree/model").read_text().strip("\0\n"))
-    release = re.search(r"R(\d+).*?REVISION: ([\d.]+)", (root / "etc/nv_tegra_release").read_text())
-    yield Finding(
-        "Jetson",
-        f"{model or 'unknown model'}, L4T {'.'.join(release.groups()) if release else 'unknown'}",
-    )
+def _backends(has_gpu: bool) -> str | None:
+    """By the names that `--backend` takes, in the order that `auto` tries them."""
+    from .backends.table import BACKENDS
+
+    usable: dict[str, str] = {}
+    for kind in BACKENDS:
+        with suppress(GroupactError):  # it cannot load, as a line above says
+            if (has_gpu or not kind.on_gpu) and kind.is_installed():
+                usable.setdefault(kind.names[-1], kind.names[-1] + " (GPU)" * kind.on_gpu)
+    return ", ".join(usable.values()) or None
+
+
+def _jetson(root: Path, release: str) -> Iterator[Finding]:
+    path = root / "proc/device-tree/model"
+    model = path.read_text().strip("\0\n") if path.exists() else "unknown model"
+    yield Finding("Jetson", f"{model}, L4T {release}")
     mode = re.search(r"Power Mode: *(\S+)", _output("nvpmodel", "-q"))
     advice = (
         "" if not mode or "MAXN" in mode[1] else " (`sudo nvpmodel -p --verbose` lists faster ones)"
@@ -105,8 +100,9 @@ def _driver() -> str:
     return f"for CUDA {number.value // 1000}.{number.value % 1000 // 10}"
 
 
-def _nvrtc() -> str:
-    return "{}.{}".format(*require("cuda.bindings.nvrtc").nvrtcVersion()[1:])
+def _pycuda() -> str:
+    require("pycuda.driver")
+    return version("pycuda")
 
 
 def _tensorrt() -> str:

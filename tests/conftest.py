@@ -1,5 +1,8 @@
+import ctypes
+import logging
 import os
 import shutil
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +16,8 @@ from groupact.train import synthetic
 from host_device import HostDevice
 from support import BUNDLE, RUN
 
-if not find_spec("torch"):  # a box that only runs bundles
-    collect_ignore = ["runtime/gpu", "runtime/backends"]
+if not find_spec("torch"):  # a machine that only runs bundles
+    collect_ignore = ["runtime/gpu/test_head.py", "runtime/backends/test_streaming.py"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
@@ -90,7 +93,30 @@ def cuda_device():
     try:
         return open_cuda()
     except GroupactError as error:
+        if "STANDIN_CUDA" in os.environ:
+            raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(autouse=True)
+def _stand_in_finds_no_fault(request):
+    """Each test has its own order of streams. STANDIN_SEED gives other ones."""
+    if "STANDIN_CUDA" not in os.environ:
+        yield
+        return
+    reset = ctypes.CDLL("libcuda.so.1").standin_reset
+    reset.restype = ctypes.c_char_p
+    reset(zlib.crc32((request.node.nodeid + os.environ.get("STANDIN_SEED", "")).encode()) >> 1)
+    yield
+    assert reset(0).decode() == ""
+
+
+@pytest.fixture
+def warnings_given(monkeypatch):
+    given, handler = [], logging.Handler(logging.WARNING)
+    handler.emit = lambda record: given.append(record.getMessage())
+    monkeypatch.setattr(logging.getLogger("groupact"), "handlers", [handler])
+    return given
 
 
 @pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.gpu)])

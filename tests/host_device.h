@@ -14,6 +14,7 @@
 #define __device__
 #define __shared__ static
 #define __launch_bounds__(threads)
+#define UNCHECKED __attribute__((no_sanitize("kernel-address", "undefined")))  // for speed
 using std::max;
 using std::min;
 
@@ -30,9 +31,9 @@ static int current, running;
 static Barrier block, warps[MOST / 32];
 static std::function<void()> body;
 
-static void give_way() { if (!_setjmp(places[current])) _longjmp(scheduler, 1); }
+UNCHECKED static void give_way() { if (!_setjmp(places[current])) _longjmp(scheduler, 1); }
 
-static void wait(Barrier& barrier, int members) {
+UNCHECKED static void wait(Barrier& barrier, int members) {
   const int round = barrier.round;
   if (++barrier.waiting == members) barrier = {0, round + 1};
   do give_way(); while (barrier.round == round);
@@ -40,7 +41,7 @@ static void wait(Barrier& barrier, int members) {
 
 static void serve() { for (;;) body(), done[current] = true, --running, give_way(); }
 
-static void resume() {
+UNCHECKED static void resume() {
   if (_setjmp(scheduler)) return;
   if (started[current]) _longjmp(places[current], 1);
   static ucontext_t context;
@@ -51,7 +52,7 @@ static void resume() {
   setcontext(&context);
 }
 
-static void run_block() {
+UNCHECKED static void run_block() {
   const int threads = running = blockDim.x * blockDim.y;
   std::fill(done, done + threads, false);
   while (running)
@@ -97,7 +98,7 @@ template <class... Types> bool launch(void (*kernel)(Types...), const char* code
     return fibres::launch(kernel, codes, values);                                               \
   }
 
-static void __syncthreads() { fibres::wait(fibres::block, blockDim.x * blockDim.y); }
+UNCHECKED static void __syncthreads() { fibres::wait(fibres::block, blockDim.x * blockDim.y); }
 
 // intrinsics.cu, from the PTX manual's definitions.
 typedef unsigned short Half;

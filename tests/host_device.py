@@ -1,26 +1,23 @@
-"""A `Device` that runs the CUDA source on the CPU, and is strict where a GPU would be silent.
+"""A `Device` that runs the CUDA source on the CPU at once, for machines with no CUDA toolkit.
 
-New memory holds NaNs and ends at a page that cannot be touched. Work is not done until the host
-waits for it, and then only what that queue depends on, so a missing wait gives a wrong result.
+It shows the kernels' arithmetic and the pipeline's logic. The stand-in in `driver/` checks the
+rest: memory, streams, graphs and contexts.
 """
 
 import ctypes
-import math
-import mmap
 import re
 import shutil
 import subprocess
 import threading
 import time
-from collections import Counter, deque
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from groupact.runtime.backends.device.backend import DeviceBackend
-from groupact.runtime.backends.device.onnxruntime import BoundSession
+from groupact.runtime.backends.device.onnxruntime import onnxruntime_loader
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.gpu.compiler import portable_source
 from groupact.runtime.gpu.device import Buffer, Device, pack
@@ -44,17 +41,6 @@ def host_source(extra_source=""):
     return header + portable_source() + extra_source + exports
 
 
-class HostQueue:
-    handle = 0
-
-    def __init__(self):
-        self.work = deque()
-
-    def run(self, until=None):
-        while self.work and (until is None or until in self.work):
-            self.work.popleft()()
-
-
 class HostDevice(Device):
     name, architecture, kind = "host", 89, "cpu"
 
@@ -64,99 +50,57 @@ class HostDevice(Device):
         command = [*COMPILER, "-shared", "-x", "c++", "-", "-o", str(folder / "kernels.so")]
         subprocess.run(command, input=host_source(extra_source), text=True, check=True)
         self._library = ctypes.CDLL(str(folder / "kernels.so"))
-        self._lock = threading.RLock()
-        self.kernels, self.backwards, self.calls = kernel_names(), False, Counter()
+        self._lock, self.backwards = threading.RLock(), False
 
     def active(self):
         return self._lock
 
     def empty(self, shape, dtype):
-        self.calls["allocate"] += 1
-        size = 16 * math.ceil(max(math.prod(shape), 1) * np.dtype(dtype).itemsize / 16)
-        usable = mmap.PAGESIZE * math.ceil(size / mmap.PAGESIZE)
-        memory = np.frombuffer(mmap.mmap(-1, usable + mmap.PAGESIZE), np.uint8)
-        memory[:] = 255
-        fence = memory.ctypes.data + usable
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(mmap.PAGESIZE), 0)
-            == 0
-        )
-        return Buffer(fence - size, tuple(shape), np.dtype(dtype), memory)
+        memory = np.empty(shape, dtype)
+        memory.view(np.uint8).fill(255)  # NaNs
+        return Buffer(memory.ctypes.data, tuple(shape), memory.dtype, memory)
 
     def pinned(self, shape, dtype):
-        self.calls["allocate"] += 1
         return np.empty(shape, dtype)
 
-    def queue(self):
-        return HostQueue()
+    def new_stream(self):
+        return SimpleNamespace(handle=0)
 
-    def upload(self, target, source, queue):
-        self.calls["upload"] += 1
-        self._move(target, source, queue)
-
-    def download(self, target, source, queue):
-        self.calls["downloaded bytes"] += source.nbytes
-        self._move(target, source, queue)
-
-    def copy(self, target, source, queue):
-        self._move(target, source, queue)
-
-    def launch(self, kernel, grid, block, queue, *arguments):
-        assert math.prod(block) <= 1024
-        assert max(grid[1:], default=0) < 65536
-        self.calls[kernel] += 1
-        queue.work.append(partial(self._run, kernel, grid, block, *pack(arguments)))
-
-    def follow(self, queue, leader):
-        leader.work.append(marker := lambda: None)
-        queue.work.append(partial(leader.run, until=marker))
-
-    def finish(self, queue):
-        self.calls["wait"] += 1
-        queue.run()
-
-    def mark(self, queue):
-        times = []
-        queue.work.append(lambda: times.append(time.monotonic()))
-        return times
-
-    def between(self, first, last):
-        return last[0] - first[0]
-
-    def record(self, enqueue, queue):
-        enqueue()
-        queue.run()
-        enqueue()
-        steps = list(queue.work)
-        queue.work.clear()
-        return lambda: queue.work.extend(steps)
-
-    def _move(self, target, source, queue):
+    def copy(self, target, source, stream):
         assert target.nbytes == source.nbytes
-        assert all(isinstance(a, Buffer) or a.flags.c_contiguous for a in (target, source))
-        addresses = [
-            a.pointer if isinstance(a, Buffer) else a.ctypes.data for a in (target, source)
-        ]
-        queue.work.append(partial(ctypes.memmove, *addresses, source.nbytes))
+        ends = [a.pointer if isinstance(a, Buffer) else a.ctypes.data for a in (target, source)]
+        ctypes.memmove(*ends, source.nbytes)
 
-    def _run(self, kernel, grid, block, codes, values):
+    upload = download = copy
+
+    def launch(self, kernel, grid, block, stream, *arguments):
+        codes, values = pack(arguments)
         sizes = (ctypes.c_uint * 6)(*(*grid, 1, 1)[:3], *(*block, 1, 1)[:3])
         boxed = [TYPES[code](value) for code, value in zip(codes, values, strict=True)]
         pointers = (ctypes.c_void_p * len(boxed))(*map(ctypes.addressof, boxed))
         function = getattr(self._library, f"launch_{kernel}")
         function.restype = ctypes.c_bool
         assert function(sizes, self.backwards, codes.encode(), pointers), (
-            f"{kernel} does not take {codes}"
+            f"{kernel} takes no {codes}"
         )
+
+    def synchronize(self, *streams):
+        """All is done by the time that it is enqueued."""
+
+    wait_stream = synchronize
+
+    def record_event(self, stream):
+        return time.monotonic()
+
+    def elapsed(self, first, last):
+        return last - first
+
+    def capture(self, enqueue, stream):
+        enqueue()
+        return enqueue
 
 
 def on_host(device, precision, folder=BUNDLE):
     """The GPU pipeline on this device, with ONNX Runtime's CPU provider."""
-    bundle = Bundle(folder)
-
-    def load(network, inputs, queue):
-        session = BoundSession(device, bundle, precision, network, inputs, queue)
-        session.enqueue = partial(queue.work.append, session.enqueue)
-        return session
-
-    return DeviceBackend("host", device, load, bundle, precision, load)
+    loader = onnxruntime_loader
+    return DeviceBackend("onnxruntime", device, Bundle(folder), precision, loader, loader)

@@ -1,15 +1,12 @@
 """Which precisions a backend may use without being asked."""
 
+from collections.abc import Mapping
+
 from ..bundle.manifest import Form, Manifest, Verdict
 from ..bundle.settings import Precision
 
 CPU = "CPU"
 WORTH_IT = 0.9  # of FP32's time
-
-
-def precisions_of(backend: str) -> tuple[Precision, ...]:
-    """In the order of their speed on a GPU."""
-    return ("fp16", "fp32") if backend == "torch" else ("int8", "fp16", "fp32")
 
 
 def form_of(precision: Precision, hardware: str) -> Form:
@@ -23,13 +20,22 @@ def verdict_for(manifest: Manifest, form: Form, backend: str, hardware: str) -> 
     return min(own or verdicts, key=lambda one: one.outcome == "passed", default=None)
 
 
-def passed_precisions(manifest: Manifest, backend: str, hardware: str) -> list[Precision]:
-    """The fastest first, down to FP32."""
+def passed_precisions(
+    manifest: Manifest, forms: Mapping[Precision, Form], backend: str, hardware: str
+) -> list[Precision]:
+    """The fastest first, down to FP32.
+
+    One that was not timed here is taken only where it is known to pay: FP16 on a GPU, and INT8 on
+    a CPU. On a GPU, what INT8 leaves in FP32 can make it the slowest.
+    """
+    known_to_pay = "int8" if hardware == CPU else "fp16"
     shares: dict[Precision, float] = {}
-    for precision in precisions_of(backend)[:-1]:
-        verdict = verdict_for(manifest, form_of(precision, hardware), backend, hardware)
+    for precision, form in forms.items():
+        verdict = verdict_for(manifest, form, backend, hardware)
         if not verdict or verdict.outcome != "passed" or (precision, hardware) == ("fp16", CPU):
             continue  # a CPU computes FP16 in FP32
-        is_timed = (verdict.backend, verdict.hardware) == (backend, hardware)
-        shares[precision] = verdict.milliseconds / verdict.reference_milliseconds if is_timed else 0
+        if (verdict.backend, verdict.hardware) == (backend, hardware):
+            shares[precision] = verdict.milliseconds / verdict.reference_milliseconds
+        elif precision == known_to_pay:
+            shares[precision] = 0
     return [*sorted((p for p in shares if shares[p] < WORTH_IT), key=shares.__getitem__), "fp32"]

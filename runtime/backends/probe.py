@@ -5,6 +5,7 @@ The stored input is a small tile, repeated to fill the picture.
 
 from typing import TYPE_CHECKING
 
+import av
 import numpy as np
 
 from ..base.errors import GroupactError
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from .device.backend import DeviceBackend
 
 FLOW_TOLERANCE = 0.02  # pixels, on average
+PICTURE_TOLERANCE = 0.5  # levels, on average
+YUV_TOLERANCE = 2.0  # FFmpeg rounds differently on Arm
+UNSPECIFIED = 2  # FFmpeg's number for that colour space
 # Relative error. Rounding differs between devices, and each INT8 layer rounds afresh.
 TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2, "int8": 0.2}
 SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error look large
@@ -78,31 +82,38 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
 
 
 def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
-    """Compare the device's resizing and flow with the CPU's, on the probe's pictures."""
-    spec, probe = bundle.spec, bundle.probe()
+    """Compare the device's conversion, resizing and flow with the CPU's."""
+    spec = bundle.spec
     branches = [b for b in spec.branches if spec.input.ticks(b) and INPUTS[b].step != "crop"]
     if not branches:  # a crop is made on the host
         return
-    pictures = probe_frames(probe, spec.input, "rgb")[:2].transpose(0, 2, 3, 1)
-    frames = [
-        Frame(i, i / spec.input.frame_rate, picture[: len(picture) * 3 // 4])
-        for i, picture in enumerate(pictures)
-    ]
-    first = spec.input.ticks("rgb")[0]
-    window = Window(
-        tuple(frames[-1] if n > first else frames[0] for n in range(spec.input.window)), frames[-1]
-    )
+    height, width = max(spec.input.height * 3 // 8, 1) * 2, spec.input.width // 2 * 2
+    pictures = _tiled(bundle.probe()["picture"], (2, 3, height, width)).transpose(0, 2, 3, 1)
+    first, second = (Frame(n, n / spec.input.frame_rate, one) for n, one in enumerate(pictures))
+    change = spec.input.ticks("rgb")[0]
+    frames = tuple(second if n > change else first for n in range(spec.input.window))
+    _compare_inputs(backend, Window(frames, second), branches, PICTURE_TOLERANCE)
+    decoded = av.VideoFrame.from_ndarray(np.ascontiguousarray(first.pixels), "rgb24")
+    decoded = decoded.reformat(format="yuv420p")
+    decoded.colorspace = UNSPECIFIED
+    video = Frame(0, 0, decoded.to_ndarray(format="rgb24"), decoded=decoded, is_as_decoded=True)
+    _compare_inputs(backend, Window((video,) * len(frames), video), branches, YUV_TOLERANCE)
+
+
+def _compare_inputs(
+    backend: "DeviceBackend", window: Window, branches: list[BranchName], tolerance: float
+) -> None:
     inputs, device = backend.open_scorer(branches).inputs, backend.device
     with device.active():
         found = {
-            name: device.read(one.values[0], backend.queue) for name, one in inputs.steps(window)
+            name: device.read(one.values[0], backend.stream) for name, one in inputs.steps(window)
         }
-    for name, expected in HostInputs(spec.input, branches).steps(window).items():
+    for name, expected in HostInputs(backend.bundle.spec.input, branches).steps(window).items():
         error = np.abs(found[name].astype(np.float32) - expected.values[0]).mean()
-        if not error <= (FLOW_TOLERANCE if name == "flow" else 0.5):
+        if not error <= (FLOW_TOLERANCE if INPUTS[name].step == "field" else tolerance):
             raise GroupactError(
                 f"The kernels on {backend.hardware} get the {name} input wrong by {error:.3f}. "
-                "Use --backend cpu, and report this with the output of `groupact doctor`."
+                "Report this with the output of `groupact doctor`."
             )
 
 

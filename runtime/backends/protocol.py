@@ -9,7 +9,7 @@ from ..bundle.manifest import Form
 from ..bundle.reader import Bundle
 from ..bundle.settings import BranchName, Precision
 from ..frames.windows import Window
-from ..gpu.device import Buffer, Queue
+from ..gpu.device import Buffer, Stream
 from ..people.actors import Slots
 
 
@@ -27,13 +27,13 @@ class BranchOutput(NamedTuple):
 
 
 class Network(Protocol):
-    """A graph that is bound to its input buffers and its queue."""
+    """A graph that is bound to its input buffers and its stream."""
 
     outputs: dict[str, Buffer]
     enqueue: Callable[[], None]
 
 
-Loader = Callable[[str, Mapping[str, Buffer], Queue], Network]
+Loader = Callable[[str, Mapping[str, Buffer], Stream], Network]
 HostNetwork = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 
 

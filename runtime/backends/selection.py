@@ -1,77 +1,19 @@
-"""Choosing a backend and checking it."""
+"""Choosing a backend and a precision, and checking them."""
 
 import logging
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from importlib.util import find_spec
+from typing import cast, get_args
 
-from ..base.errors import GroupactError, require
+from ..base.errors import GroupactError, reason
 from ..bundle.reader import Bundle
 from ..bundle.settings import Precision
-from ..gpu.cuda import open_cuda
-from ..gpu.engines.builder import load_tensorrt
-from .device.backend import DeviceBackend
-from .device.onnxruntime import PROVIDERS, BoundSession
-from .device.tensorrt import TensorRtNetwork
-from .host.onnxruntime import onnxruntime_cpu
-from .precision import CPU, passed_precisions, verdict_for
-from .probe import check_input_kernels, check_probe
-from .protocol import Backend, Loader
+from .precision import passed_precisions, verdict_for
+from .probe import check_probe
+from .protocol import Backend
+from .table import BACKENDS, BackendKind
 
 log = logging.getLogger(__name__)
-
-PRECISIONS: dict[str, Precision] = {"fp32": "fp32", "fp16": "fp16", "int8": "int8"}
-
-
-def onnxruntime_has_cuda() -> bool:
-    return PROVIDERS["cuda"] in require("onnxruntime").get_available_providers()
-
-
-def torch_has_cuda() -> bool:
-    return bool(require("torch").cuda.is_available())
-
-
-def _on_gpu(name: str, load: Loader, bundle: Bundle, precision: Precision) -> Backend:
-    load_auxiliary: Loader | None = load
-    if name == "torch":  # a detector or segmenter is stored only as ONNX
-        has_cuda = find_spec("onnxruntime") and onnxruntime_has_cuda()
-        load_auxiliary = partial(BoundSession, open_cuda(), bundle, precision) if has_cuda else None
-    backend = DeviceBackend(name, open_cuda(), load, bundle, precision, load_auxiliary)
-    check_input_kernels(backend, bundle)
-    return backend
-
-
-def _tensorrt(bundle: Bundle, precision: Precision) -> Backend:
-    load_tensorrt()
-    return _on_gpu(
-        "tensorrt", partial(TensorRtNetwork, open_cuda(), bundle, precision), bundle, precision
-    )
-
-
-def _onnxruntime(bundle: Bundle, precision: Precision) -> Backend:
-    if not onnxruntime_has_cuda():
-        return onnxruntime_cpu(bundle, precision)
-    return _on_gpu(
-        "onnxruntime", partial(BoundSession, open_cuda(), bundle, precision), bundle, precision
-    )
-
-
-def _torch(bundle: Bundle, precision: Precision) -> Backend:
-    if not torch_has_cuda():
-        from .host.torch import torch_cpu
-
-        return torch_cpu(bundle, precision)
-    from .device.torch import torch_loader
-
-    return _on_gpu("torch", torch_loader(open_cuda(), bundle, precision), bundle, precision)
-
-
-BACKENDS: dict[str, Callable[[Bundle, Precision], Backend]] = {
-    "tensorrt": _tensorrt,
-    "torch": _torch,
-    "onnxruntime": _onnxruntime,
-    "cpu": onnxruntime_cpu,
-}
 
 
 def open_backend(
@@ -81,46 +23,88 @@ def open_backend(
 
     A precision that is named is used whatever its verdict, with a warning unless `quiet`.
     """
-    choices = {"backend": (name, list(BACKENDS)), "precision": (precision, list(PRECISIONS))}
-    for role, (value, known) in choices.items():
+    names = dict.fromkeys(one for kind in BACKENDS for one in kind.names)
+    for role, value, known in (
+        ("backend", name, names),
+        ("precision", precision, get_args(Precision)),
+    ):
         if value not in ("auto", *known):
             raise GroupactError(
                 f"There is no {role} {value!r}. Choose from auto, {', '.join(known)}."
             )
-    for candidate in gpu_backends() if name == "auto" else ():
-        try:
-            return open_backend(bundle, candidate, precision, quiet=quiet)
-        except GroupactError as error:
-            log.warning("Not using %s on the GPU: %s", candidate, error)
-    name = "cpu" if name == "auto" else name
-    if precision != "auto":
-        backend = _checked(name, bundle, PRECISIONS[precision])
-        if precision != "fp32" and not quiet:
-            _warn_unless_passed(backend, bundle)
-        return backend
-    for faster in passed_precisions(bundle.manifest, *_identity(name))[:-1]:
-        try:
-            return _checked(name, bundle, faster)
-        except GroupactError as error:
-            log.warning("Not using %s: %s", faster, error)
-    return _checked(name, bundle, "fp32")
-
-
-def _checked(name: str, bundle: Bundle, precision: Precision) -> Backend:
-    backend = BACKENDS[name](bundle, precision)
-    check_probe(backend, bundle)
+    if name == "auto":
+        backend = _first_that_works(bundle, precision)
+    else:
+        backend = _open_kind(named_kind(name), bundle, precision)
+    if precision not in ("auto", "fp32") and not quiet:
+        _warn_unless_passed(backend, bundle)
     return backend
 
 
-def _identity(name: str) -> tuple[str, str]:
-    """The name and hardware that a backend will report once it is open."""
-    if name == "cpu":
-        return "onnxruntime", CPU
-    if name == "tensorrt":
-        load_tensorrt()
-    elif not (torch_has_cuda() if name == "torch" else onnxruntime_has_cuda()):
-        return name, CPU
-    return name, open_cuda().name
+def named_kind(name: str) -> BackendKind:
+    """The first of this name that is installed, or else the last, which will say what it lacks."""
+    *preferred, last = (kind for kind in BACKENDS if name in kind.names)
+    return next((kind for kind in preferred if kind.is_installed()), last)
+
+
+def gpu_backends() -> Iterator[str]:
+    """The names of those that are installed, fastest first."""
+    return (kind.name for kind in _automatic_kinds() if kind.on_gpu and kind.is_installed())
+
+
+def open_checked(kind: BackendKind, bundle: Bundle, precision: Precision) -> Backend:
+    if precision not in kind.forms:
+        raise GroupactError(
+            f"The {kind.name} backend has no {precision.upper()}. Use fp16, or another backend."
+        )
+    backend = kind.open(bundle, precision)
+    if not kind.on_gpu:
+        check_probe(backend, bundle)
+    return backend
+
+
+def _automatic_kinds() -> list[BackendKind]:
+    has_pycuda = find_spec("pycuda")
+    return [kind for kind in BACKENDS if kind.is_automatic and (has_pycuda or not kind.on_gpu)]
+
+
+def _first_that_works(bundle: Bundle, precision: str) -> Backend:
+    """Each is imported only when the one before has failed. One cause gets one warning."""
+    *preferred, last = _automatic_kinds()
+    causes: dict[str, list[str]] = {}
+    try:
+        for kind in preferred:
+            try:
+                if precision in ("auto", *kind.forms) and kind.is_installed():
+                    return _open_kind(kind, bundle, precision)
+            except Exception as error:  # each library has errors of its own
+                causes.setdefault(reason(error), []).append(kind.label)
+        try:
+            return _open_kind(last, bundle, precision)
+        except GroupactError as error:
+            causes.pop(reason(error), None)  # the bundle's fault, and not theirs
+            raise
+    finally:
+        for cause, labels in causes.items():
+            log.warning("Not using %s: %s", " or ".join(labels), cause)
+
+
+def _open_kind(kind: BackendKind, bundle: Bundle, precision: str) -> Backend:
+    if precision != "auto":
+        return open_checked(kind, bundle, cast(Precision, precision))
+    hardware = kind.hardware() if kind.is_installed() else ""  # or else opening says what it lacks
+    causes: dict[str, str] = {}
+    for candidate in passed_precisions(bundle.manifest, kind.forms, kind.name, hardware):
+        try:
+            backend = open_checked(kind, bundle, candidate)
+            break
+        except GroupactError as error:
+            if candidate == "fp32":  # the last
+                raise
+            causes[candidate] = reason(error)
+    if causes:
+        log.warning("Not using %s: %s", " or ".join(causes), " ".join(causes.values()))
+    return backend
 
 
 def _warn_unless_passed(backend: Backend, bundle: Bundle) -> None:
@@ -131,15 +115,3 @@ def _warn_unless_passed(backend: Backend, bundle: Bundle) -> None:
             backend.precision,
             verdict.reason.rstrip(".") if verdict else "run `groupact calibrate`",
         )
-
-
-def gpu_backends() -> Iterator[str]:
-    """The installed ones, fastest first. Each is imported only when the one before has failed."""
-    if not find_spec("pycuda"):
-        return
-    if find_spec("tensorrt") or find_spec("tensorrt_rtx"):
-        yield "tensorrt"
-    if find_spec("torch") and torch_has_cuda():
-        yield "torch"
-    if find_spec("onnxruntime") and onnxruntime_has_cuda():
-        yield "onnxruntime"

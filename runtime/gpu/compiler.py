@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.cache import cache_folder, digest, recall, remember
-from ..base.errors import GroupactError, require
+from ..base.errors import GroupactError, reason, require
 
 SOURCES = Path(__file__).parent / "kernels"
 PORTABLE = ("common", "picture", "tvl1", "matrix", "head")
@@ -15,22 +15,23 @@ def portable_source() -> str:
     return "\n".join((SOURCES / f"{name}.cu").read_text("utf-8") for name in PORTABLE)
 
 
+def nvrtc_version() -> str:
+    try:
+        return "{}.{}".format(*require("cuda.bindings.nvrtc").nvrtcVersion()[1:])
+    except RuntimeError as error:
+        raise GroupactError(
+            f"NVRTC, CUDA's compiler library, cannot load ({reason(error)}). Run `groupact doctor`."
+        ) from error
+
+
 def compile_kernels(architecture: int, extra_source: str = "") -> bytes:
     """A cubin. Unlike PTX, it loads on a driver that is older than NVRTC."""
     nvrtc = require("cuda.bindings.nvrtc")
     source = (SOURCES / "intrinsics.cu").read_text("utf-8") + portable_source() + extra_source
     options = [f"--gpu-architecture=sm_{architecture}", "--std=c++17", "--ftz=true"]
     options += ["--prec-div=false", "--prec-sqrt=false"]  # two units in the last place, for speed
-    try:
-        version = nvrtc.nvrtcVersion()[1:]
-    except RuntimeError as error:
-        raise GroupactError(
-            "NVRTC, CUDA's compiler library, is not installed. Run `groupact doctor`."
-        ) from error
-    folder, key = (
-        cache_folder("kernels"),
-        f"sm{architecture}.{digest(source, str((version, options)))}",
-    )
+    version, folder = nvrtc_version(), cache_folder("kernels")
+    key = f"sm{architecture}.{digest(source, version, *options)}"
     if cubin := recall(folder, key, "cubin"):
         return cubin
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"groupact.cu", 0, [], [])
@@ -39,7 +40,7 @@ def compile_kernels(architecture: int, extra_source: str = "") -> bytes:
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             report = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             raise GroupactError(
-                f"NVRTC {version[0]}.{version[1]} cannot compile for sm{architecture}. Install one "
+                f"NVRTC {version} cannot compile for sm{architecture}. Install one "
                 f"that knows this GPU. It said: {report.decode(errors='replace')}"
             )
         cubin = _fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)

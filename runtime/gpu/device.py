@@ -1,5 +1,6 @@
 """What the GPU stages need of a device."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-Queue = Any  # a CUDA stream; its `handle` is the address that other libraries take
+Stream = Any  # a CUDA stream; its `handle` is the address that other libraries take
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,18 @@ def pack(arguments: Sequence[Argument]) -> tuple[str, list[int | float]]:
 
 
 class Device(ABC):
-    """Everything that takes a queue is asynchronous. Call it all inside `active()`."""
+    """Everything that takes a stream is asynchronous. Call it all inside `active()`."""
 
     name: str
     architecture: int
     kind: str  # what ONNX Runtime calls this memory
+    uses_graphs = True
+
+    def without_graphs(self) -> "Device":
+        """The same device, on which work is enqueued afresh each time instead of captured."""
+        plain = copy.copy(self)
+        plain.uses_graphs = False
+        return plain
 
     @abstractmethod
     def active(self) -> AbstractContextManager[object]:
@@ -82,16 +90,16 @@ class Device(ABC):
     def pinned(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray: ...
 
     @abstractmethod
-    def queue(self) -> Queue: ...
+    def new_stream(self) -> Stream: ...
 
     @abstractmethod
-    def upload(self, target: Buffer, source: np.ndarray, queue: Queue) -> None: ...
+    def upload(self, target: Buffer, source: np.ndarray, stream: Stream) -> None: ...
 
     @abstractmethod
-    def download(self, target: np.ndarray, source: Buffer, queue: Queue) -> None: ...
+    def download(self, target: np.ndarray, source: Buffer, stream: Stream) -> None: ...
 
     @abstractmethod
-    def copy(self, target: Buffer, source: Buffer, queue: Queue) -> None: ...
+    def copy(self, target: Buffer, source: Buffer, stream: Stream) -> None: ...
 
     @abstractmethod
     def launch(
@@ -99,47 +107,48 @@ class Device(ABC):
         kernel: str,
         grid: Sequence[int],
         block: Sequence[int],
-        queue: Queue,
+        stream: Stream,
         *arguments: Argument,
     ) -> None: ...
 
     @abstractmethod
-    def follow(self, queue: Queue, leader: Queue) -> None:
-        """Make `queue` wait for what is in `leader` now. The host does not wait."""
+    def wait_stream(self, stream: Stream, other: Stream) -> None:
+        """Make `stream` wait for what is in `other` now. The host does not wait."""
 
     @abstractmethod
-    def finish(self, queue: Queue) -> None:
-        """Wait for the queue on the host."""
+    def synchronize(self, stream: Stream) -> None:
+        """Wait for the stream on the host."""
 
     @abstractmethod
-    def mark(self, queue: Queue) -> Any:
-        """An event that takes the time when the queue reaches it."""
+    def record_event(self, stream: Stream) -> Any:
+        """An event that takes the time when the stream reaches it."""
 
     @abstractmethod
-    def between(self, first: Any, last: Any) -> float:
-        """The seconds from one mark to another. The queue must have passed both."""
+    def elapsed(self, first: Any, last: Any) -> float:
+        """The seconds from one event to another. The stream must have passed both."""
 
     @abstractmethod
-    def record(self, enqueue: Callable[[], object], queue: Queue) -> Callable[[], None]:
-        """Capture what `enqueue` puts in `queue`, and return a function that replays it at once.
+    def capture(self, enqueue: Callable[[], None], stream: Stream) -> Callable[[], None]:
+        """Capture what `enqueue` puts in `stream`, and return a function that replays it at once.
 
-        The replay uses bare addresses: the caller keeps the buffers alive.
+        The work runs once before it is captured. The replay uses bare addresses, so the caller
+        keeps the buffers alive.
         """
 
-    def constant(self, values: np.ndarray, queue: Queue) -> Buffer:
+    def constant(self, values: np.ndarray, stream: Stream) -> Buffer:
         buffer = self.empty(values.shape, values.dtype)
-        self.write(buffer, values, queue)
+        self.write(buffer, values, stream)
         return buffer
 
-    def write(self, buffer: Buffer, values: np.ndarray, queue: Queue) -> None:
+    def write(self, buffer: Buffer, values: np.ndarray, stream: Stream) -> None:
         """Upload and wait. For set-up and checks."""
         flat = np.ascontiguousarray(values, buffer.dtype).reshape(buffer.shape)
-        self.upload(buffer, flat, queue)
-        self.finish(queue)
+        self.upload(buffer, flat, stream)
+        self.synchronize(stream)
 
-    def read(self, buffer: Buffer, queue: Queue) -> np.ndarray:
+    def read(self, buffer: Buffer, stream: Stream) -> np.ndarray:
         """Download and wait. For set-up and checks."""
         values = np.empty(buffer.shape, buffer.dtype)
-        self.download(values, buffer, queue)
-        self.finish(queue)
+        self.download(values, buffer, stream)
+        self.synchronize(stream)
         return values

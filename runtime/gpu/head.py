@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..bundle.settings import HeadSettings
-from .device import Argument, Buffer, Device, Queue, blocks
+from .device import Argument, Buffer, Device, Stream, blocks
+from .plan import LaunchPlan
 
 THREADS = (256,)
 DEPTH_STEP = 32
@@ -24,10 +25,10 @@ class FusedHead:
         maps: Sequence[Buffer],
         boxes: Buffer,
         mask: Buffer,
-        queue: Queue,
+        stream: Stream,
     ) -> None:
-        self._device, self._queue = device, queue
-        self._launches: list[tuple[str, Sequence[int], Sequence[int], tuple[Argument, ...]]] = []
+        self._device, self._stream = device, stream
+        self._plan = LaunchPlan(device, stream)
         self._boxes, self._mask = boxes, mask
         self._actors, self._parts = mask.shape[-1], settings.parts**2
         self._used = sum(one.shape[1] for one in maps)
@@ -46,23 +47,14 @@ class FusedHead:
             bias=self._floats(weights["embed.bias"]),
         )
         self.outputs = self._classify(embedded, weights, teams=2 if settings.sides else 1)
-        self.enqueue = device.record(self._launch_all, queue)
-
-    def _launch_all(self) -> None:
-        for kernel, grid, block, arguments in self._launches:
-            self._device.launch(kernel, grid, block, self._queue, *arguments)
-
-    def _plan(
-        self, kernel: str, grid: Sequence[int], block: Sequence[int], *arguments: Argument
-    ) -> None:
-        self._launches.append((kernel, grid, block, arguments))
+        self.enqueue = device.capture(self._plan.enqueue, stream)
 
     def _pool(self, maps: Sequence[Buffer], side: int) -> Buffer:
         features = self._halves(np.zeros((self._actors * self._parts, self._channels)))
         first = 0
         for one in maps:
             grid = blocks((self._parts * one.shape[1], self._actors), THREADS)
-            self._plan(
+            self._plan.add(
                 "pool_parts",
                 grid,
                 THREADS,
@@ -82,7 +74,7 @@ class FusedHead:
         matrix = self._padded(np.vstack([self._padded(messages).T, attention.T]))
         projected = self._multiply(WIDE, features, self._halves(matrix))
         mixed = self._device.empty(features.shape, np.float16)
-        self._plan(
+        self._plan.add(
             "mix_parts",
             (self._parts, self._actors),
             THREADS,
@@ -106,7 +98,7 @@ class FusedHead:
         if settings.location:
             location = projected.view((1,), stride - self._channels)
         mixed = self._device.empty(features.shape, np.float16)
-        self._plan(
+        self._plan.add(
             "mix_actors",
             (self._parts, self._actors),
             THREADS,
@@ -134,7 +126,7 @@ class FusedHead:
             pair = (f"{name}.weight", f"{name}.bias")
             return [*(self._floats(weights[key]) if size else None for key in pair), size]
 
-        self._plan(
+        self._plan.add(
             "classify",
             (activities + self._actors * actions,),
             THREADS,
@@ -159,7 +151,7 @@ class FusedHead:
     ) -> Buffer:
         kernel, tile, block = form
         out = self._device.empty((a.shape[0], b.shape[0]), np.float16)
-        self._plan(
+        self._plan.add(
             kernel,
             blocks(out.shape[::-1], tile),
             block,
@@ -178,7 +170,7 @@ class FusedHead:
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, self._channels - self._used)])
 
     def _halves(self, values: np.ndarray) -> Buffer:
-        return self._device.constant(values.astype(np.float16), self._queue)
+        return self._device.constant(values.astype(np.float16), self._stream)
 
     def _floats(self, values: np.ndarray) -> Buffer:
-        return self._device.constant(values.astype(np.float32), self._queue)
+        return self._device.constant(values.astype(np.float32), self._stream)

@@ -72,7 +72,7 @@ def measure(recognizer: Recognizer, source: Source, boxes: Path | None, decision
         "peak_gpu_megabytes": max(readings["gpu_megabytes"], default=None),
         "mean_watts": fmean(readings["watts"]) if readings["watts"] else None,
         "peak_celsius": max(readings["celsius"], default=None),
-        "layers": slowest_layers(backend, recognizer.bundle),
+        "layers": slowest_layers(backend),
     }
     return Profile(figures, timeline)
 

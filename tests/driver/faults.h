@@ -45,12 +45,13 @@ struct Lock {
 
 static thread_local int context_depth;  // pushes of the primary context on this thread
 
-static CUresult enter(const char* name, bool needs_context) {
+static CUresult enter(std::string name, bool needs_context) {
+  name = name.substr(0, name.find("_v2"));  // cuda.h's versions
   ++counts[name];
   if (is_failing(name)) return CUDA_ERROR_NOT_PERMITTED;
   if (!needs_context) return CUDA_SUCCESS;
   if (context_depth) return sticky;
-  return fault(CUDA_ERROR_INVALID_CONTEXT, std::string(name) + " on a thread with no context");
+  return fault(CUDA_ERROR_INVALID_CONTEXT, name + " on a thread with no context");
 }
 
 #define TRY(call) if (CUresult status = (call)) return status

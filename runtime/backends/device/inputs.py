@@ -11,7 +11,7 @@ from ...flow import flow_planes
 from ...frames.frame import Frame
 from ...frames.resize import to_grey
 from ...frames.windows import Window
-from ...gpu.device import Buffer, Device, Queue, blocks
+from ...gpu.device import Buffer, Device, Stream, blocks
 from ...gpu.flow import DeviceFlow
 from ...gpu.pictures import Uploader
 from ...gpu.tracing import device_span
@@ -24,12 +24,13 @@ class DeviceInputs:
     def __init__(
         self,
         device: Device,
-        queue: Queue,
+        stream: Stream,
         flow: DeviceFlow | None,
         settings: InputSettings,
         branches: Collection[BranchName],
+        takes_yuv: bool,
     ) -> None:
-        self._device, self._queue, self._flow = device, queue, flow
+        self._device, self._stream, self._flow = device, stream, flow
         self._settings, self._branches = settings, branches
         self._pictures: dict[Size, tuple[Uploader, Ring[Frame, Buffer]]] = {}
         for name in filter(settings.ticks, branches):
@@ -41,7 +42,7 @@ class DeviceInputs:
                 self._fields: Ring[Pair, Buffer] = Ring(device.empty(shape, row.dtype))
             if (size := shape[2:]) not in self._pictures:
                 self._pictures[size] = (
-                    Uploader(device, *size, settings.window, queue),
+                    Uploader(device, *size, settings.window, stream, takes_yuv),
                     Ring(device.empty((settings.window, 3, *size), np.uint8)),
                 )
 
@@ -53,26 +54,26 @@ class DeviceInputs:
         if not frames:
             return []
         uploader, ring = self._pictures[size]
-        with device_span("resize", self._device, self._queue):
+        with device_span("resize", self._device, self._stream):
             return ring.hold(frames, uploader.resize)
 
     def fields(self, pairs: Sequence[Pair], pictures: Mapping[Frame, Buffer]) -> list[Buffer]:
         def solve(pair: Pair, field: Buffer) -> None:
             self._solve(pictures[pair.previous], pictures[pair.current], pair.scale, field)
 
-        with device_span("flow", self._device, self._queue):
+        with device_span("flow", self._device, self._stream):
             return self._fields.hold(pairs, solve)
 
     def crop(self, planes: np.ndarray) -> Buffer:
-        self._device.write(self._crop, planes, self._queue)
+        self._device.write(self._crop, planes, self._stream)
         return self._crop
 
     def _solve(self, previous: Buffer, current: Buffer, scale: float, field: Buffer) -> None:
-        device, queue = self._device, self._queue
+        device, stream = self._device, self._stream
         if self._flow:
             solved, count = self._flow.solve(previous, current), field.nbytes // 4
             grid = blocks((count,), (256,))
-            device.launch("scale_field", grid, (256,), queue, solved, float(scale), field, count)
+            device.launch("scale_field", grid, (256,), stream, solved, float(scale), field, count)
         else:
-            first, second = (to_grey(device.read(one, queue)) for one in (previous, current))
-            device.write(field, scale * flow_planes(first, second, self._settings.flow), queue)
+            first, second = (to_grey(device.read(one, stream)) for one in (previous, current))
+            device.write(field, scale * flow_planes(first, second, self._settings.flow), stream)

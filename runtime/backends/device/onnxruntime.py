@@ -8,9 +8,14 @@ import numpy as np
 from ...base.errors import GroupactError, require
 from ...bundle.manifest import Form
 from ...bundle.reader import Bundle
-from ...gpu.device import Buffer, Device, Queue
+from ...gpu.device import Buffer, Device, Stream
+from ..protocol import Loader
 
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
+
+
+def onnxruntime_has_cuda() -> bool:
+    return PROVIDERS["cuda"] in require("onnxruntime").get_available_providers()
 
 
 class BoundSession:
@@ -21,13 +26,13 @@ class BoundSession:
         form: Form,
         network: str,
         inputs: Mapping[str, Buffer],
-        queue: Queue,
+        stream: Stream,
     ) -> None:
         onnxruntime, provider = require("onnxruntime"), PROVIDERS[device.kind]
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # TF32 would round box positions to ten bits.
-        tuning = {"user_compute_stream": str(queue.handle), "use_tf32": "0"}
+        tuning = {"user_compute_stream": str(stream.handle), "use_tf32": "0"}
         session = onnxruntime.InferenceSession(
             bundle.graph(form, network), options, [(provider, tuning)]
         )
@@ -49,3 +54,8 @@ class BoundSession:
         no_wait = onnxruntime.RunOptions()
         no_wait.add_run_config_entry("disable_synchronize_execution_providers", "1")
         self.enqueue: Callable[[], None] = partial(session.run_with_iobinding, binding, no_wait)
+        self.enqueue()  # what cannot run fails here, and the next network's inputs are written
+
+
+def onnxruntime_loader(device: Device, bundle: Bundle, form: Form) -> Loader:
+    return partial(BoundSession, device, bundle, form)

@@ -1,13 +1,17 @@
 """Networks as TensorRT engines."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Mapping
+from functools import partial
 
-from ...base.errors import GroupactError
 from ...bundle.manifest import Form
 from ...bundle.reader import Bundle
-from ...gpu.device import Buffer, Device, Queue
-from ...gpu.engines.builder import load_tensorrt
-from ...gpu.engines.store import load_engine
+from ...gpu.device import Buffer, Device, Stream
+from ...gpu.engines.builder import failure, load_tensorrt
+from ...gpu.engines.context import Execution
+from ..protocol import Loader
+
+log = logging.getLogger(__name__)
 
 
 class TensorRtNetwork:
@@ -18,15 +22,13 @@ class TensorRtNetwork:
         form: Form,
         network: str,
         inputs: Mapping[str, Buffer],
-        queue: Queue,
+        stream: Stream,
     ) -> None:
-        trt = load_tensorrt()
-        engine = self._engine = load_engine(bundle, bundle.variant(form).graphs[network], device)
-        self._context = engine.create_execution_context()
-        if self._context is None:
-            raise GroupactError(
-                f"{bundle.folder}: the GPU has no room for {network}. Free some memory."
-            )
+        trt, self._device, self._stream = load_tensorrt(), device, stream
+        execution = self._execution = Execution(
+            bundle, bundle.variant(form).graphs[network], device
+        )
+        engine, self._inputs = execution.engine, inputs
         self.outputs: dict[str, Buffer] = {}
         for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
             shape = tuple(engine.get_tensor_shape(name))
@@ -34,14 +36,15 @@ class TensorRtNetwork:
                 self.outputs[name] = device.empty(shape, trt.nptype(engine.get_tensor_dtype(name)))
             else:
                 bundle.check_fit(network, shape, inputs[name].shape if name in inputs else None)
-            self._context.set_tensor_address(name, {**inputs, **self.outputs}[name].pointer)
-
-        def execute() -> None:
-            if not self._context.execute_async_v3(queue.handle):
-                raise GroupactError(f"TensorRT could not run {network}. Run `groupact doctor`.")
-
-        self._execute, self._finish = execute, lambda: device.finish(queue)
-        self.enqueue = device.record(execute, queue)
+            address = {**inputs, **self.outputs}[name].pointer
+            if not execution.context.set_tensor_address(name, address):
+                raise failure(f"TensorRT refuses the memory for {name} of {network}")
+        self._execute = partial(_execute, execution, network, stream)
+        if device.uses_graphs and not execution.is_capturable(stream.handle):
+            log.info("TensorRT cannot capture %s, so it runs without a CUDA graph.", network)
+            device = device.without_graphs()
+        self.enqueue: Callable[[], None] = device.capture(self._execute, stream)
+        execution.keep_kernels()
 
     def layer_times(self) -> dict[str, float]:
         """Each fused layer's milliseconds in one run, outside the CUDA graph."""
@@ -51,7 +54,16 @@ class TensorRtNetwork:
             def report_layer_time(self, layer: str, milliseconds: float) -> None:
                 times[layer] = milliseconds
 
-        self._context.profiler = self._listener = Listener()
+        self._execution.context.profiler = self._listener = Listener()
         self._execute()
-        self._finish()
+        self._device.synchronize(self._stream)
         return times
+
+
+def _execute(execution: Execution, network: str, stream: Stream) -> None:
+    if not execution.context.execute_async_v3(stream.handle):
+        raise failure(f"TensorRT could not run {network}")
+
+
+def tensorrt_loader(device: Device, bundle: Bundle, form: Form) -> Loader:
+    return partial(TensorRtNetwork, device, bundle, form)

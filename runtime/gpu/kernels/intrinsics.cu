@@ -1,4 +1,4 @@
-// The few operations that need PTX. Using no CUDA header lets NVRTC compile on a bare box.
+// The few operations that need PTX. Using no CUDA header lets NVRTC compile on a bare machine.
 
 typedef unsigned short Half;
 

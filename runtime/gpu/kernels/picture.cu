@@ -40,21 +40,21 @@ KERNEL void resize_rgb(const Byte* picture, int source_width, const unsigned* ro
            height, width);
 }
 
-// Three 4:2:0 planes, one after the other. kr and kb are the matrix's luma weights.
-KERNEL void resize_yuv(const Byte* picture, int source_height, int source_width, float kr, float kb,
-                       int full_range, const unsigned* rows, const float* row_weights, int row_taps,
+// Three 4:2:0 planes, one after the other. Each term has 13 bits of gain and rounds down, as in
+// FFmpeg's conversion on x86, so a model gets the very pixels that it was trained on.
+KERNEL void resize_yuv(const Byte* picture, int source_height, int source_width, int black,
+                       int luma_gain, int red_v, int green_u, int green_v, int blue_u,
+                       const unsigned* rows, const float* row_weights, int row_taps,
                        const unsigned* columns, const float* column_weights, int column_taps,
                        Byte* planes, int height, int width) {
   const int area = source_height * source_width;
-  const float black = full_range ? 0.f : 16.f, luma_gain = full_range ? 1.f : 255.f / 219;
-  const float chroma_gain = full_range ? 1.f : 255.f / 224, kg = 1 - kr - kb;
   auto pixel = [=](int y, int x) {
     const Byte* chroma = picture + area + (y / 2) * (source_width / 2) + x / 2;
-    const float luma = (picture[y * source_width + x] - black) * luma_gain;
-    const float blue = (chroma[0] - 128.f) * (chroma_gain * 2 * (1 - kb));
-    const float red = (chroma[area / 4] - 128.f) * (chroma_gain * 2 * (1 - kr));
-    return Rgb{clamp(luma + red, 255.f), clamp(luma - kr / kg * red - kb / kg * blue, 255.f),
-               clamp(luma + blue, 255.f)};
+    const int luma = (picture[y * source_width + x] - black) * luma_gain >> 13;
+    const int u = chroma[0] - 128, v = chroma[area / 4] - 128;
+    auto level = [=](int colour) { return float(clamp(luma + colour, 255)); };
+    return Rgb{level(v * red_v >> 13), level((u * green_u >> 13) + (v * green_v >> 13)),
+               level(u * blue_u >> 13)};
   };
   resample(pixel, {rows, row_weights, row_taps}, {columns, column_weights, column_taps}, planes,
            height, width);

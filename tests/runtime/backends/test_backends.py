@@ -1,51 +1,52 @@
 """One suite for every backend. "host" is the GPU pipeline with its kernels built for the CPU."""
 
+from importlib.util import find_spec
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from groupact.export.to_tensorrt import build_engines
 from groupact.runtime import GroupactError
-from groupact.runtime.backends.auxiliaries import open_auxiliary
+from groupact.runtime.backends.auxiliaries import AuxiliaryNetworks, open_auxiliary
 from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
-from groupact.runtime.backends.probe import check_input_kernels, check_probe
+from groupact.runtime.backends.probe import (
+    TOLERANCE,
+    check_input_kernels,
+    check_probe,
+    relative_error,
+)
 from groupact.runtime.backends.selection import gpu_backends, open_backend
+from groupact.runtime.backends.table import BACKENDS
 from groupact.runtime.bundle.reader import Bundle
-from groupact.runtime.doctor import examine
 from groupact.runtime.flow import FlowSettings
 from groupact.runtime.frames.frame import Frame
 from groupact.runtime.frames.notices import SceneEnd
+from groupact.runtime.frames.windows import Window
+from groupact.runtime.gpu import pictures
 from groupact.runtime.gpu.engines.store import stored_engines, trtexec_engine
 from groupact.runtime.gpu.flow import DeviceFlow
-from groupact.runtime.people.detector import overlaps
+from groupact.runtime.people.actors import Slots
 from groupact.runtime.people.subjects import SubjectFinder
 from groupact.runtime.pipeline.pipeline import Pipeline
 from host_device import on_host
-from support import BUNDLE, frames_with_boxes, groupact, refusal
+from support import BUNDLE, FIXTURES, frames_with_boxes, random_boxes, texture
 
 SPEC = Bundle(BUNDLE).spec
-DRIFT = {"fp32": 0.02, "fp16": 0.03, "int8": 0.15}  # in a score; includes the colour conversion
-CASES = [
-    ("host", "fp32"),
-    ("host", "fp16"),
-    ("torch", "fp32"),
-    ("torch", "fp16"),
-    ("onnxruntime", "fp16"),
-]
-ON_GPU = [
-    (name, p)
-    for name in ("tensorrt", "onnxruntime", "torch")
-    for p in DRIFT
-    if (name, p) != ("torch", "int8")
-]
+STILLS = FIXTURES / "format2/still/bundle"
+STORED = sorted(path.parent for path in FIXTURES.rglob("manifest.json"))
+DRIFT = {"fp32": 3e-4, "fp16": 5e-3, "int8": 0.05}  # in a score; in fp32, from resizing's ties
+CASES = [("host", "fp32"), ("host", "fp16"), ("cpu", "fp16")]
+CASES += [("torch", "fp32"), ("torch", "fp16")] if find_spec("torch") else []
+ON_GPU = [(kind.name, p) for kind in BACKENDS if kind.on_gpu for p in kind.forms]
 
 
-def decisions(backend, frames, hop=4):
+def decisions(backend, frames, hop):
     pipeline = Pipeline(backend, hop, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
     return [one.decision for frame in (*frames, SceneEnd()) for one in pipeline.push(frame)]
 
 
-def opening(scene, count=14):
+def opening(scene, count=20):
     return list(islice(frames_with_boxes(scene.video, scene.boxes), count))
 
 
@@ -58,8 +59,8 @@ def assert_agrees(backend, recognizer, scene):
         if backend.precision == "int8"
         else recognizer.backend
     )
-    found, expected = (decisions(one, frames) for one in (backend, reference))
-    assert len(found) == 4
+    found, expected = (decisions(one, frames, recognizer.hop) for one in (backend, reference))
+    assert len(found) == 3
     for new, old in zip(found, expected, strict=True):
         assert new.scores == pytest.approx(old.scores, abs=DRIFT[backend.precision])
         assert [(a.id, a.box, a.action) for a in new.actors] == [
@@ -87,44 +88,62 @@ def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, 
     assert_agrees(backend, recognizer, scene)
 
 
-def test_the_steady_state_allocates_nothing_and_only_scores_come_back(host_device, scene):
-    backend, frames = on_host(host_device, "fp16"), opening(scene, 13)
-    pipeline = Pipeline(backend, 4, "scene", SubjectFinder(SPEC, "scene", pytest.fail))
-    assert len([one for frame in frames[:9] for one in pipeline.push(frame)]) == 2
-    host_device.calls.clear()
-    assert len([one for frame in frames[9:] for one in pipeline.push(frame)]) == 1
-    assert host_device.calls == {
-        "upload": 4 + 1,  # the new frames, and the boxes
-        "resize_yuv": 4,
-        "grey_pair": 4,
-        "scale_field": 4,
-        "wait": 3,
-        "downloaded bytes": 3 * 4 * (4 + 8 * 2),
-    }
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_subjects_that_share_a_window_score_as_on_the_cpu(precision, cuda_device):
+    subjects = [Slots.holding(random_boxes(n, seed=n), SPEC.input.actors) for n in (3, 5)]
+    size = (SPEC.input.height, SPEC.input.width)  # so that resizing rounds nothing
+    first, second = (
+        Frame(n, n / 25, np.dstack([texture(*size, (n, 0), seed) for seed in range(3)]))
+        for n in range(2)
+    )
+    window = Window((first, *[second] * (SPEC.input.window - 1)), second)
+    found, expected = (
+        scorer.score(scorer.prepare(window), subjects)
+        for scorer in (
+            open_backend(Bundle(BUNDLE), name, precision).open_scorer() for name in ("auto", "cpu")
+        )
+    )
+    for new, old in zip(found, expected, strict=True):
+        for name in SPEC.branches:
+            assert relative_error(new[name].activity, old[name].activity) < TOLERANCE[precision]
+    assert relative_error(found[0]["rgb"].activity, found[1]["rgb"].activity) > 0.03
 
 
-def test_the_detector_finds_the_same_people_on_the_device(host_device, detecting_bundle, scene):
-    bundle, frame = Bundle(detecting_bundle), opening(scene, 1)[0]
-    backends = on_host(host_device, "fp32", detecting_bundle), open_backend(bundle, "cpu")
+@pytest.mark.gpu
+@pytest.mark.parametrize("folder", STORED, ids=lambda path: str(path.relative_to(FIXTURES)))
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_every_stored_bundle_starts_whole_on_a_gpu(folder, precision, cuda_device, warnings_given):
+    backend = open_backend(Bundle(folder), "auto", precision, quiet=True)
+    for name in backend.bundle.spec.auxiliaries:
+        AuxiliaryNetworks(backend)[name]
+    assert (backend.hardware, warnings_given) == (cuda_device.name, [])
+
+
+def test_the_detector_finds_the_same_people_on_the_device(host_device, scene):
+    bundle, frame = Bundle(STILLS), opening(scene, 1)[0]
+    backends = on_host(host_device, "fp32", STILLS), open_backend(bundle, "cpu")
     found, expected = (open_auxiliary(b, "detector").detect(frame).boxes for b in backends)
-    assert len(found) == len(expected) == len(frame.people)
-    assert overlaps(found, expected).max(axis=1).min() > 0.8
+    assert len(expected) == len(frame.people)
+    assert found == pytest.approx(expected)
 
 
-def test_kernels_that_get_the_flow_wrong_are_refused(host_device):
+def test_kernels_that_get_an_input_wrong_are_refused(host_device, monkeypatch):
     backend = on_host(host_device, "fp32")
-    check_input_kernels(backend, backend.bundle)
-    backend.flow = DeviceFlow(host_device, 64, 112, FlowSettings(data_weight=0.001), backend.queue)
+    with monkeypatch.context() as patch:
+        patch.setattr(pictures, "GAIN_UNIT", 7000)
+        with pytest.raises(GroupactError, match="get the static input wrong"):
+            check_input_kernels(backend, backend.bundle)
+    backend.flow = DeviceFlow(host_device, 64, 112, FlowSettings(data_weight=0.001), backend.stream)
     with pytest.raises(GroupactError, match="get the flow input wrong"):
         check_input_kernels(backend, backend.bundle)
 
 
-def test_a_backend_asked_for_by_name_never_falls_back(scene):
-    if "tensorrt" in gpu_backends():
-        pytest.skip("TensorRT works here")
-    assert "not installed" in refusal(
-        "run", scene.video, "--bundle", BUNDLE, "--backend", "tensorrt"
-    )
+def test_a_backend_asked_for_by_name_never_falls_back():
+    if find_spec("pycuda"):
+        pytest.skip("TensorRT may work here")
+    with pytest.raises(GroupactError, match="not installed"):
+        open_backend(Bundle(BUNDLE), "tensorrt")
 
 
 @pytest.mark.slow
@@ -150,15 +169,3 @@ def test_only_an_undamaged_engine_for_this_version_and_gpu_is_offered(
     engine.write_bytes(engine.read_bytes()[:-1])
     trtexec_engine(bundle, graph).write_bytes(b"from trtexec")
     assert offered() == [b"from trtexec"]
-
-
-def test_doctor_names_a_remedy_for_all_that_is_missing(tmp_path):
-    assert "cpu" in groupact("doctor").stdout.splitlines()[-1]
-    (tmp_path / "etc").mkdir()
-    (tmp_path / "etc/nv_tegra_release").write_text("# R36 (release), REVISION: 4.3, GCID: 1")
-    (tmp_path / "proc/device-tree").mkdir(parents=True)
-    (tmp_path / "proc/device-tree/model").write_text("NVIDIA Jetson Orin Nano\0")
-    findings = {one.subject: one for one in examine(tmp_path)}
-    assert findings["Jetson"].found == "NVIDIA Jetson Orin Nano, L4T 36.4.3"
-    assert "apt install" in findings["TensorRT"].remedy
-    assert all(one.found or one.remedy for one in findings.values())

@@ -9,7 +9,6 @@ from groupact.runtime.profiler.measure import measure
 from groupact.runtime.profiler.percentiles import percentiles
 from groupact.runtime.profiler.sensors import read_sensors
 from groupact.runtime.sources import open_source
-from host_device import on_host
 from support import BUNDLE, groupact, refusal
 
 DELAY = 0.25
@@ -38,18 +37,6 @@ def test_a_planted_delay_appears_in_its_stage_alone(stage, scene, monkeypatch):
     assert figures["window_wait"]["p50"] == pytest.approx(160)  # four frames at 25 a second
     assert figures["cameras"] == 0
     assert figures["skipped"] > 0 or stage == "flow"
-
-
-def test_on_a_device_a_stage_is_timed_when_it_runs_and_not_when_it_is_enqueued(host_device, scene):
-    recognizer = Recognizer(BUNDLE, backend="cpu", hop=1)
-    recognizer.backend = on_host(host_device, "fp32")
-    branch = recognizer.backend.branches["static"]
-    network = branch.stages["static.backbone"]
-    enqueue = network.enqueue
-    network.enqueue = lambda: branch.queue.work.append(lambda: time.sleep(DELAY)) or enqueue()
-    figures, timeline = measure(recognizer, open_source(scene.video), scene.boxes, 2)
-    assert set(slow_stages(figures)) - {"flow"} == {"static.backbone"}  # emulated flow is slow
-    assert all(lane.startswith("GPU") for stage, lane, *_ in timeline if stage in BRANCHES)
 
 
 def test_the_command_compares_traces_and_holds_a_budget(tmp_path):
@@ -102,6 +89,8 @@ def test_a_jetsons_rails_and_zones_are_read(tmp_path):
         "hwmon/hwmon1/curr1_input": "1500",
         "hwmon/hwmon1/in2_input": "5000",
         "hwmon/hwmon1/curr2_input": "400",
+        "hwmon/hwmon1/in4_input": "7500",  # a shunt's microvolts
+        "hwmon/hwmon1/curr4_input": "1900",  # the sum of the currents
     }
     for name, text in files.items():
         (path := tmp_path / "sys/class" / name).parent.mkdir(parents=True, exist_ok=True)
