@@ -100,7 +100,7 @@ def test_folders_of_videos_frames_and_stills_with_boxes_and_actions(tmp_path, sc
         ("frames", "queue", "test"), ("still.jpg", "queue", "test"), ("a.MP4", "gather", "train"),
     ]  # fmt: skip
     key_frames = key_frames_of(data.clips[2], 4, None)
-    assert [key_frame.key for key_frame in key_frames] == [24, 72, 120, 168]
+    assert [key_frame.key for key_frame in key_frames] == [42, 78, 113, 149]
     assert (data.actions, key_frames[0].actions[:3]) == (("waving",), (None, "waving", None))
     with pytest.raises(GroupactError, match="has no boxes, and there is no detector"):
         with_key_frames(data, 4, None)

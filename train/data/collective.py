@@ -13,6 +13,7 @@ from .numbered import corners, frame_positions, is_heading
 
 ACTIONS = ("NA", "crossing", "waiting", "queueing", "walking", "talking")  # classes 1 to 6
 TEST_SEQUENCES = {5, 6, 7, 8, 9, 10, 11, 15, 16, 25, 28, 29}
+WIDE_SEQUENCES = {15, 20, 21, 22, 23, 24}
 KEY_EVERY = 10
 LAYOUT = "A line is `frame x y width height class pose`, with a class from 1 to 6."
 
@@ -55,7 +56,7 @@ def _read_sequence(path: Path, problems: Problems) -> list[Clip]:
         key_frames[number] = KeyFrame(
             positions.get(number, -1), People(np.array(boxes), np.arange(len(rows))), actions
         )
-    clips = []
+    clips, sequence = [], int(folder.name[3:])
     for number, key_frame in sorted(key_frames.items()):
         votes = Counter(action for action in key_frame.actions if action != "NA")
         if number % KEY_EVERY == 1 and votes:
@@ -67,11 +68,12 @@ def _read_sequence(path: Path, problems: Problems) -> list[Clip]:
                 Clip(
                     folder,
                     max(ACTIONS, key=votes.__getitem__),
-                    "test" if int(folder.name[3:]) in TEST_SEQUENCES else "train",
+                    "test" if sequence in TEST_SEQUENCES else "train",
                     folder.name,
                     people[number][0][2],
                     (key_frame,),
                     nearby=nearby.copy,
+                    size=(800, 450) if sequence in WIDE_SEQUENCES else (720, 480),
                 )
             )
     return clips

@@ -3,17 +3,16 @@
 import math
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...runtime.base.cache import digest
 from ...runtime.base.errors import GroupactError
 from ...runtime.base.tables import parse_number, read_table
 from ...runtime.people.group_table import BOX_COLUMNS, box_of
-from ...runtime.sources.images import is_picture, list_images
-from ...runtime.sources.video import SUFFIXES as VIDEO_SUFFIXES
+from ...runtime.sources.folders import CLUTTER, expand_folder
+from ...runtime.sources.images import is_picture
 from .clips import Clip, Dataset, Problems, Split, distinct_labels, label_key
+from .splits import Entry, assign_splits
 
 COLUMNS = {
     "clip": ("clip", "file", "filename", "path", "video", "image", "photo", "picture"),
@@ -28,9 +27,6 @@ SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "val": "validation", "valid": "validation",
     "validation": "validation", "test": "test", "testing": "test",
 }  # fmt: skip
-HELD_OUT_PERCENT = 15  # of the sources for testing, and as many again for validation
-GROUPS_HELD_OUT_PERCENT = 20  # as in the mask-guided paper
-Entry = tuple[Clip, Split | None]  # with the split that the user chose
 
 
 def read_listed(table: Path) -> Dataset:
@@ -42,30 +38,28 @@ def read_listed(table: Path) -> Dataset:
 
 
 def read_folders(root: Path) -> Dataset:
-    parts = _subfolders(root)
+    left_out: dict[Path, str] = {}
+    parts = _subfolders(root, left_out)
     is_split = bool(parts) and all(part.name.lower() in SPLIT_NAMES for part in parts)
     entries: list[Entry] = []
     for top in parts if is_split else [root]:
         split = SPLIT_NAMES[top.name.lower()] if is_split else None
-        for folder in _subfolders(top):
-            for path in recordings_in(folder):
+        for folder in _subfolders(top, left_out):
+            listing = expand_folder(folder, as_clips=True)
+            left_out |= listing.left_out
+            for path in listing.recordings:
                 origin = path.relative_to(root).as_posix()
-                entries.append((Clip(path, folder.name, "train", origin, str(path)), split))
-    return _assemble(root, "folder for each activity", entries, Problems())
+                entries.append(Entry(Clip(path, folder.name, "train", origin, str(path)), split))
+    found = _assemble(root, "folder for each activity", entries, Problems())
+    return replace(found, left_out=tuple(f"{p}: {why}." for p, why in sorted(left_out.items())))
 
 
-def recordings_in(folder: Path) -> Iterator[Path]:
-    """Videos and single images, and subfolders of frames as one clip each."""
-    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
-        if path.is_dir():
-            has_videos = any(one.suffix.lower() in VIDEO_SUFFIXES for one in path.iterdir())
-            yield from [path] if list_images(path) and not has_videos else recordings_in(path)
-        elif path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path):
-            yield path
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
+def _subfolders(folder: Path, left_out: dict[Path, str]) -> list[Path]:
+    """All else that the folder holds is noted in `left_out`."""
+    paths = [p for p in sorted(folder.iterdir()) if not p.name.lower().startswith(("._", *CLUTTER))]
+    left_out |= {path: "in no activity's folder" for path in paths if not path.is_dir()}
+    left_out |= {path: "hidden" for path in paths if path.name.startswith((".", "__"))}
+    return [path for path in paths if path not in left_out]
 
 
 def _listed_clip(root: Path, row: dict[str, str], place: str) -> Entry:
@@ -85,7 +79,7 @@ def _listed_clip(root: Path, row: dict[str, str], place: str) -> Entry:
     clip = Clip(
         root / name, row["activity"], "train", origin, place, span=span, boxes=boxes, group=group
     )
-    return clip, SPLIT_NAMES.get(row["split"].lower())
+    return Entry(clip, SPLIT_NAMES.get(row["split"].lower()), bool(label_key(row["source"])))
 
 
 def _seconds(text: str, default: float, place: str) -> float:
@@ -98,39 +92,18 @@ def _seconds(text: str, default: float, place: str) -> float:
 
 
 def _assemble(root: Path, layout: str, entries: list[Entry], problems: Problems) -> Dataset:
-    splits = _assign_splits(entries, problems)
+    placed, split_by = assign_splits(entries, problems)
     clips = []
-    for clip, _ in entries:
+    for clip in placed:
         with problems.noting():
-            clips.append(with_sidecars(replace(clip, split=splits[clip.origin])))
+            clips.append(with_sidecars(clip))
     present = tuple(clip for clip in clips if clip.source.exists())
     missing = tuple(clip for clip in clips if not clip.source.exists())
     activities = distinct_labels(clip.activity for clip in clips)
     actions = distinct_labels(action for clip in clips for action in clip.actions.values())
-    return Dataset(root, layout, activities, actions, present, missing, tuple(problems))
-
-
-def _assign_splits(entries: list[Entry], problems: Problems) -> dict[str, Split]:
-    """A source's split follows from its name alone, so adding clips moves none into the test."""
-    splits: dict[str, Split] = {}
-    for clip, chosen in entries:
-        if chosen and splits.setdefault(clip.origin, chosen) != chosen:
-            problems.append(
-                f"{clip.place}: is in {chosen}, but {clip.origin} has clips in "
-                f"{splits[clip.origin]}. Put all clips of one source in one split."
-            )
-    if splits:
-        return {clip.origin: splits.get(clip.origin, "train") for clip, _ in entries}
-    percent = GROUPS_HELD_OUT_PERCENT if all(c.group for c, _ in entries) else HELD_OUT_PERCENT
-    for clip, _ in entries:
-        share = int(digest(repr(clip.origin)), 16) % 100 // percent
-        splits[clip.origin] = "test" if share == 0 else "validation" if share == 1 else "train"
-    taught = {label_key(clip.activity) for clip, _ in entries if splits[clip.origin] == "train"}
-    for clip, _ in entries:
-        if label_key(clip.activity) not in taught:  # a class must be trained on before it is tested
-            taught.add(label_key(clip.activity))
-            splits[clip.origin] = "train"
-    return splits
+    return Dataset(
+        root, layout, activities, actions, present, missing, tuple(problems), split_by=split_by
+    )
 
 
 def with_sidecars(clip: Clip) -> Clip:

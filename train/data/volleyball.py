@@ -28,6 +28,7 @@ ACTIONS = (
 )  # fmt: skip
 TEST_VIDEOS = {4, 5, 9, 11, 14, 20, 21, 25, 29, 34, 35, 37, 43, 44, 45, 47}
 VALIDATION_VIDEOS = {0, 2, 8, 12, 17, 19, 24, 26, 27, 28, 30, 33, 46, 49, 51}
+FULL_HD_VIDEOS = {2, 37, 38, 39, 40, 41, 44, 45}
 LAYOUT = "A line is `KEY.jpg activity`, then `x y width height action` for each person."
 
 
@@ -63,6 +64,7 @@ def _read_annotations(path: Path, tracks: Tracks, problems: Problems) -> list[Cl
     video = int(path.parent.name)
     split: Split = "test" if video in TEST_VIDEOS else "train"
     split = "validation" if video in VALIDATION_VIDEOS else split
+    size = (1920, 1080) if video in FULL_HD_VIDEOS else (1280, 720)
     clips: dict[str, Clip] = {}
     for line, fields in read_rows(path):
         place, key = f"{path}, line {line}", Path(fields[0]).stem
@@ -83,6 +85,6 @@ def _read_annotations(path: Path, tracks: Tracks, problems: Problems) -> list[Cl
             )
             nearby = partial(tracks.around, folder, key_frame)
             clips[key] = Clip(
-                folder, fields[1], split, str(video), place, (key_frame,), nearby=nearby
+                folder, fields[1], split, str(video), place, (key_frame,), nearby=nearby, size=size
             )
     return list(clips.values())
