@@ -2,151 +2,119 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import onnx
-
-from ..export.bundle_writer import draft_bundle
-from ..export.half import LARGEST_HALF, to_half
-from ..runtime.backends.auxiliaries import run_auxiliary_probes
-from ..runtime.backends.host.backend import HostBackend
 from ..runtime.backends.host.onnxruntime import onnxruntime_cpu
-from ..runtime.backends.host.sessions import CpuSession
-from ..runtime.backends.probe import run_probe
-from ..runtime.base.errors import GroupactError
+from ..runtime.backends.protocol import Backend
 from ..runtime.base.progress import track
-from ..runtime.bundle.manifest import Form, Variant, Verdict
+from ..runtime.bundle.manifest import Form, Verdict
 from ..runtime.bundle.reader import Bundle
 from ..train.data.key_frames import finder_of
-from .footage import footage_for_gate, footage_for_ranges
-from .gate import Budget, Gate
-from .int8 import WEIGHT_BITS, IntegerForm
+from .budget import CHECK_WINDOWS, DEFAULT_BUDGET, RANGE_WINDOWS, Budget
+from .cascade import choose_cascade, dear_branches
+from .footage import Footage, divided_footage
+from .forms import Candidates, Fitted, Graphs, fp32_graphs, store_forms
+from .gate import Gate
+from .half import fit_half, safe_halves
+from .int8 import IntegerForm
 from .integer_network import IntegerNetwork, integer_networks
 from .plot import plot_sensitivity
-from .ranges import Method, Ranges
+from .ranges import Method
 from .recording import record
 
 log = logging.getLogger(__name__)
 
 PLOT = "sensitivity.png"
-FP16_HEADROOM = 8  # footage that was not sampled may go this much further
 KEPT_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)  # of the convolutions; beyond, INT8 gains little
-INTEGER_FORMS: tuple[IntegerForm, ...] = ("uint8", "int8")
-DEFAULT_BUDGET = Budget()
 Layer = tuple[str, str]  # a network, and a node in it
-
-
-class Fitted(NamedTuple):
-    graphs: dict[str, bytes]
-    kept: list[str]
-    verdict: Verdict
 
 
 def calibrate(
     bundle: Bundle,
     data: Path,
-    windows: int = 64,
+    windows: int = RANGE_WINDOWS,
     *,
-    check_windows: int = 200,
+    check_windows: int = CHECK_WINDOWS,
     method: Method = "percentile",
     budget: Budget = DEFAULT_BUDGET,
 ) -> Bundle:
-    """Fit FP16 and INT8 graphs to one part of `data`, and judge them on another."""
-    spec, plain = bundle.spec, bundle.variant("fp32")
-    graphs = {name: onnx.load_from_string(bundle.read(file)) for name, file in plain.graphs.items()}
-    reference = onnxruntime_cpu(bundle, "fp32")
+    """Fit a cascade, FP16 and INT8 to one part of `data`, and judge them on another."""
+    spec, graphs, reference = bundle.spec, fp32_graphs(bundle), onnxruntime_cpu(bundle, "fp32")
     finder = finder_of(bundle, reference)
-    footage = footage_for_ranges(data, spec, windows, finder)
-    recording = record(bundle, graphs, footage)
-    if not recording.windows:
-        raise GroupactError(
-            f"{data}: the part that sets the ranges is blank. "
-            "Calibrate on footage of people, from the cameras that the bundle will watch."
-        )
-    gate = Gate(footage_for_gate(data, spec, check_windows, finder), spec, reference, budget)
-    unsafe = {name: _too_large(one.extremes()) for name, one in recording.networks.items()}
-    halves = {name: to_half(one, unsafe[name]).SerializeToString() for name, one in graphs.items()}
-    search = _Search(
-        bundle, gate, halves, integer_networks(bundle, graphs, recording, footage, method)
-    )
+    ranges, checks = divided_footage([data], spec, windows, check_windows, finder)
+    seen = record(bundle, graphs, ranges)
+    gate = Gate(checks, spec, reference, budget)
+    cascade_verdict = _fit_cascade(gate, ranges, reference, budget)
+    candidates, (halves, kept) = Candidates(bundle, gate), safe_halves(graphs, seen)
+    half = fit_half(candidates, halves, kept)
+    for branch in dear_branches(spec):
+        graphs = {n: one for n, one in graphs.items() if n not in bundle.manifest.networks(branch)}
+    networks = integer_networks(bundle, graphs, seen, ranges, method)
+    search = _Search(candidates, networks, spec.auxiliaries)
+    on_gpu = half.graphs if half.verdict.outcome != "failed" else candidates.plain
     fitted: dict[Form, Fitted] = {
-        "fp16": search.half([f"{n}/{tensor}" for n in unsafe for tensor in sorted(unsafe[n])])
+        "fp16": half,
+        "uint8": search.fit("uint8", candidates.plain),
+        "int8": search.fit("int8", on_gpu),
     }
-    fitted |= {form: search.integer(form) for form in INTEGER_FORMS}
-    with draft_bundle(bundle.folder) as draft:
-        draft.inherit(bundle)
-        variants = dict(bundle.manifest.variants)
-        for form, (contents, kept, verdict) in fitted.items():
-            expected = plain.expected
-            if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
-                backend = backend_on(bundle, form, contents)
-                answers = run_probe(backend, bundle) | run_auxiliary_probes(backend, bundle)
-                expected = draft.add_tensors(f"expected.{form}", answers)
-            variants[form] = Variant(
-                graphs={
-                    name: draft.add(f"{name}.{form}", "onnx", one) for name, one in contents.items()
-                },
-                expected=expected,
-                calibration_windows=recording.windows,
-                weight_bits=WEIGHT_BITS.get(form, 8),
-                kept=tuple(kept),
-                verdicts=(verdict,),
-            )
-        draft.describe(variants=variants)
+    store_forms(bundle, fitted, seen.windows, model=gate.spec, cascade_verdict=cascade_verdict)
     plot_sensitivity(
         search.sensitivity, fitted["int8"].kept + fitted["uint8"].kept, bundle.folder / PLOT
     )
     return Bundle(bundle.folder)
 
 
-def backend_on(bundle: Bundle, form: Form, graphs: Mapping[str, bytes]) -> HostBackend:
-    precision = "int8" if form == "uint8" else form
-    return HostBackend(
-        "onnxruntime",
-        lambda name: CpuSession(graphs[name], WEIGHT_BITS.get(form, 8)),
-        bundle,
-        precision,
-        form,
-    )
+def _fit_cascade(
+    gate: Gate, footage: Footage, reference: Backend, budget: Budget
+) -> Verdict | None:
+    """If thresholds pass, they stay in `gate.spec`, and every precision is judged with them."""
+    spec = gate.spec = gate.exact
+    if spec.cascade or not 0 < len(dear_branches(spec)) < len(spec.branches):
+        return None
+    reason = "the cheap branches are seldom as sure as all of them"
+    if cascade := choose_cascade(spec, gate.reference_logits(footage), budget):
+        gate.spec = spec.model_copy(update={"cascade": cascade})
+        if (verdict := gate.judge(reference)).outcome == "passed":
+            return verdict
+        gate.spec, reason = spec, verdict.reason
+    log.info("There is no cascade, as %s. Every branch will always run.", reason)
+    return None
 
 
 class _Search:
-    """Finds the graphs of each form that keep the fewest layers at higher precision."""
+    """Finds the integer graphs that keep the fewest layers at higher precision."""
 
     def __init__(
-        self,
-        bundle: Bundle,
-        gate: Gate,
-        halves: dict[str, bytes],
-        networks: dict[str, IntegerNetwork],
+        self, candidates: Candidates, networks: dict[str, IntegerNetwork], auxiliaries: list[str]
     ) -> None:
-        self._bundle, self._gate, self._halves, self._networks = bundle, gate, halves, networks
-        self._auxiliaries = bundle.spec.auxiliaries
-        self._own = [name for name in networks if name not in self._auxiliaries]
+        self._candidates, self._networks, self._auxiliaries = candidates, networks, auxiliaries
+        self._own = [name for name in networks if name not in auxiliaries]
         self.sensitivity = {
             name: networks[name].sensitivity() for name in track(self._own, "Measuring each layer")
         }
 
-    def half(self, kept: list[str]) -> Fitted:
-        verdict = self._gate.judge(backend_on(self._bundle, "fp16", self._halves))
-        return self._with_auxiliaries("fp16", Fitted(self._halves, kept, verdict))
-
-    def integer(self, form: IntegerForm) -> Fitted:
+    def fit(self, form: IntegerForm, higher: Graphs) -> Fitted:
+        """`higher` has the graphs for the networks that stay in floating point."""
+        candidates = self._candidates
+        choices = [{name: self._networks[name].graph(form) for name in self._auxiliaries}]
+        choices += [higher] if higher is not candidates.plain else []
+        auxiliaries, whole = candidates.with_auxiliaries(form, choices)
+        floats = {**higher, **auxiliaries}
+        whole += [name for name in higher if name not in self._networks]
         trials = list(self._layers_to_keep())
         for kept in trials:
-            graphs = {name: self._quantised(name, form, kept) for name in self._own}
-            candidate = backend_on(self._bundle, form, graphs)
-            if kept is trials[-1] or self._gate.is_promising(candidate):
-                verdict = self._gate.judge(candidate)
+            graphs = floats | {name: self._quantised(name, form, kept) for name in self._own}
+            if kept is trials[-1] or candidates.is_promising(form, graphs):
+                verdict = candidates.judge(form, graphs)
                 if verdict.outcome != "failed":
                     break
             log.info("%s is over the budget with %d layers kept in float.", form, len(kept))
-        graphs |= {name: self._quantised(name, form, ()) for name in self._auxiliaries}
-        return self._with_auxiliaries(
-            form, Fitted(graphs, ["/".join(one) for one in kept], verdict)
-        )
+        if verdict.outcome == "failed" and set(auxiliaries) - set(whole):
+            # A detector is most of a camera's cost, and need not share the branches' fate.
+            log.info("%s keeps the branches in float, since %s.", form, verdict.reason)
+            return Fitted(floats, [*self._own, *whole], candidates.judge(form, floats))
+        return Fitted(graphs, [*map("/".join, kept), *whole], verdict)
 
     def _layers_to_keep(self) -> Iterator[list[Layer]]:
         layers = [(network, node) for network, nodes in self.sensitivity.items() for node in nodes]
@@ -155,22 +123,4 @@ class _Search:
             yield layers[:count]
 
     def _quantised(self, name: str, form: IntegerForm, kept: Collection[Layer]) -> bytes:
-        nodes = {node for network, node in kept if network == name}
-        return self._networks[name].graph(form, nodes)
-
-    def _with_auxiliaries(self, form: Form, fitted: Fitted) -> Fitted:
-        """A detector or segmenter that disagrees with FP32 is kept whole at higher precision."""
-        graphs, kept = dict(fitted.graphs), list(fitted.kept)
-        for name in self._auxiliaries:
-            plain = self._bundle.graph("fp32", name)
-            for higher in (self._halves[name], plain) if form == "int8" else (plain,):
-                if self._gate.auxiliary_agrees(name, backend_on(self._bundle, form, graphs)):
-                    break
-                graphs[name] = higher
-                kept += [name] if name not in kept else []
-        return Fitted(graphs, kept, fitted.verdict)
-
-
-def _too_large(ranges: Ranges) -> set[str]:
-    limit = LARGEST_HALF / FP16_HEADROOM
-    return {name for name, (low, high) in ranges.items() if max(-low, high) > limit}
+        return self._networks[name].graph(form, {node for network, node in kept if network == name})

@@ -1,36 +1,30 @@
-"""The accuracy gate: does a precision give FP32's answers on footage that it was not fitted to?"""
+"""The accuracy gate: does an approximation give FP32's answers on footage new to it?"""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
-from operator import attrgetter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.backends.auxiliaries import AUXILIARIES, open_auxiliary
-from ..runtime.backends.host.inputs import HostInputs
-from ..runtime.backends.protocol import Backend
+from ..runtime.backends.protocol import Backend, BranchLogits, Logits
 from ..runtime.base.progress import track
+from ..runtime.bundle.inputs import BranchName
 from ..runtime.bundle.manifest import Verdict
-from ..runtime.bundle.settings import BranchName, ModelSpec
-from ..runtime.pipeline.fusion import fuse
+from ..runtime.bundle.settings import ModelSpec
+from ..runtime.pipeline.fusion import activity_scores
+from ..train.cascade import as_served
 from ..train.data.clips import KeyFrame
+from .budget import Budget
 from .footage import Example, Footage
 
 LEAST_WINDOWS = 100  # with fewer, no disagreement at all would still allow over 3%
 LEAST_OF_OTHER_ACTIVITIES = 5
 AUXILIARY_PICTURES = 50
 AUXILIARY_AGREEMENT = 0.95
-
-
-@dataclass(frozen=True)
-class Budget:
-    agreement: float = 0.98  # the least share of windows with FP32's activity
-    drift: float = 0.02  # the most probability that may move between classes, on average
-    accuracy_loss: float = 0.01
+REFERENCE = "reference"
+Versions = Mapping[BranchName, Hashable]  # a branch is run once for each version of its graphs
 
 
 class _Answer(NamedTuple):
@@ -42,6 +36,7 @@ class _Pair(NamedTuple):
     found: _Answer
     expected: _Answer
     label: int | None
+    split: str
 
     @property
     def flips(self) -> bool:
@@ -53,97 +48,142 @@ class _Pair(NamedTuple):
         return float(np.nan_to_num(abs(self.found.scores - self.expected.scores).sum() / 2, nan=1))
 
 
-@dataclass
 class Gate:
-    """`reference` is the FP32 backend. Its answers are computed once for all candidates."""
+    """`reference` is the FP32 backend. Candidates are judged as `spec` serves, cascade and all."""
 
-    footage: Footage
-    spec: ModelSpec
-    reference: Backend
-    budget: Budget
-    _known: dict[KeyFrame, _Answer] = field(default_factory=dict)
+    def __init__(
+        self,
+        footage: Footage,
+        spec: ModelSpec,
+        reference: Backend,
+        budget: Budget,
+        pictures: int = AUXILIARY_PICTURES,
+    ) -> None:
+        self.spec, self._footage, self._reference, self._budget = spec, footage, reference, budget
+        # A cascade that calibration chose is an approximation. One that was trained is the model.
+        is_chosen = reference.bundle.manifest.cascade_verdict is not None
+        self.exact = spec.model_copy(update={"cascade": None}) if is_chosen else spec
+        self._pictures = footage.spread(pictures)
+        self._logits: dict[tuple[KeyFrame, BranchName, Hashable], tuple[Logits, float]] = {}
+        self._margins: dict[KeyFrame, float] = {}
+        self._auxiliary_answers: dict[str, list[Any]] = {}  # the reference's
+        self._auxiliary_seconds: dict[tuple[str, str], float] = {}  # by name and form
 
-    def judge(self, candidate: Backend) -> Verdict:
-        pairs = list(self._pairs(candidate, self.footage))
+    def judge(self, candidate: Backend, versions: Versions | None = None) -> Verdict:
+        pairs = list(self._pairs(candidate, self._footage, versions))
         count, labelled = len(pairs), [one for one in pairs if one.label is not None]
         flips, drift = sum(one.flips for one in pairs), sum(one.drift for one in pairs)
-        sides = attrgetter("found"), attrgetter("expected")
-        accuracy, reference_accuracy = (
-            fmean(side(one).scores.argmax() == one.label for one in labelled) if labelled else None
-            for side in sides
-        )
-        milliseconds = [
-            1000 * median([side(one).seconds for one in pairs] or [0]) for side in sides
-        ]
-        doubt = _doubt(np.array([one.expected.scores.argmax() for one in pairs], int))
+        shortfall = _shortfall(np.array([one.expected.scores.argmax() for one in pairs], int))
         # A small sample condemns only what the least number of windows could not have saved.
-        most = max(count, LEAST_WINDOWS)
-        loss = 0 if doubt else (reference_accuracy or 0) - (accuracy or 0)
+        most, (found, expected) = max(count, LEAST_WINDOWS), _accuracies(labelled)
+        loss = 0 if shortfall else (expected or 0) - (found or 0)
         fault = self._fault(1 - flips / most, drift / most, loss)
+        # Clips that were trained on can show a loss, but they flatter the figure itself.
+        shown = [one for one in labelled if one.split == "validation"] or labelled
+        accuracy, reference_accuracy = _accuracies(shown)
         return Verdict(
             backend=candidate.name,
             hardware=candidate.hardware,
-            outcome="failed" if fault else "unproven" if doubt else "passed",
-            reason=fault or doubt,
+            outcome="failed" if fault else "unproven" if shortfall else "passed",
+            reason=fault or shortfall,
             windows=count,
             agreement=1 - flips / max(count, 1),
             drift=drift / max(count, 1),
             accuracy=accuracy,
             reference_accuracy=reference_accuracy,
-            milliseconds=milliseconds[0],
-            reference_milliseconds=milliseconds[1],
+            accuracy_split=shown[0].split if shown else "",
+            accuracy_windows=len(shown),
+            milliseconds=self._milliseconds(candidate, [one.found for one in pairs]),
+            reference_milliseconds=self._milliseconds(self._reference, [p.expected for p in pairs]),
         )
 
-    def is_promising(self, candidate: Backend) -> bool:
+    def is_promising(self, candidate: Backend, versions: Versions) -> bool:
         """After a first `judge`, a quick look at the closest calls and a few of the rest."""
-        if len(self._known) < LEAST_WINDOWS:
+        if len(self._margins) < LEAST_WINDOWS:
             return True
-        ranked = sorted(self._known, key=lambda one: np.ptp(np.sort(self._known[one].scores)[-2:]))
+        ranked = sorted(self._margins, key=self._margins.__getitem__)
         split = len(ranked) // 10
-        closest, others = ranked[:split], ranked[split + 4 :: 8]
-        pairs = list(self._pairs(candidate, self.footage.only(set(closest))))
+        closest, others = (
+            self._footage.only(one) for one in (ranked[:split], ranked[split + 4 :: 8])
+        )
+        pairs = list(self._pairs(candidate, closest, versions))
         agreement = 1 - sum(one.flips for one in pairs) / len(ranked)
         if self._fault(agreement, 0):
             return False
-        usual = fmean(one.drift for one in self._pairs(candidate, self.footage.only(set(others))))
+        usual = fmean(one.drift for one in self._pairs(candidate, others, versions))
         drift = (sum(one.drift for one in pairs) + usual * (len(ranked) - split)) / len(ranked)
         return not self._fault(agreement, drift)
 
     def auxiliary_agrees(self, name: str, candidate: Backend) -> bool:
-        row, agreements = AUXILIARIES[name], []
-        networks = open_auxiliary(self.reference, name), open_auxiliary(candidate, name)
-        for example in self._pictures():
-            first, second = (row.apply(one, example.window) for one in networks)
-            agreements += row.agreement(first, second, getattr(self.spec, name))
-        return bool(agreements) and float(np.mean(agreements)) >= AUXILIARY_AGREEMENT
+        if name not in self._auxiliary_answers:
+            self._auxiliary_answers[name] = self._run_auxiliary(name, self._reference)
+        pairs = zip(
+            self._auxiliary_answers[name], self._run_auxiliary(name, candidate), strict=True
+        )
+        settings = getattr(self.spec, name)
+        shares = [one for pair in pairs for one in AUXILIARIES[name].agreement(*pair, settings)]
+        return bool(shares) and float(np.mean(shares)) >= AUXILIARY_AGREEMENT
 
-    def _pictures(self) -> Iterator[Example]:
-        return islice(self.footage, 0, None, len(self.footage) // AUXILIARY_PICTURES + 1)
+    def takes_reference(self, name: str, form: str) -> None:
+        """From now on, `form`'s auxiliary network is FP32's own, and is as fast."""
+        self._auxiliary_seconds[name, form] = self._auxiliary_seconds[name, self._reference.form]
 
-    def _pairs(self, candidate: Backend, footage: Footage) -> Iterator[_Pair]:
-        staging = HostInputs(self.spec.input, self.spec.branches)
+    def reference_logits(self, footage: Footage) -> list[BranchLogits]:
+        versions = dict.fromkeys(self.spec.branches, REFERENCE)
+        examples = track(footage, "Scoring in fp32", len(footage))
+        return [
+            self._run(self._reference, one, versions)[0] for one in examples if one.slots.mask.any()
+        ]
+
+    def _run_auxiliary(self, name: str, backend: Backend) -> list[Any]:
+        network, answers, seconds = open_auxiliary(backend, name), [], []
+        for example in track(
+            self._pictures, f"Checking the {backend.form} {name}", len(self._pictures)
+        ):
+            started = time.perf_counter()
+            answers.append(AUXILIARIES[name].apply(network, example.window))
+            seconds.append(time.perf_counter() - started)
+        self._auxiliary_seconds[name, backend.form] = median(seconds or [0])
+        return answers
+
+    def _milliseconds(self, backend: Backend, answers: Sequence[_Answer]) -> float:
+        """One decision: the branches that ran, and each auxiliary network once."""
+        seconds = [one.seconds for one in answers] or [0]
+        total = fmean(seconds) if self.spec.cascade else median(seconds)  # a median hides the dear
+        for name in self.spec.auxiliaries:
+            if (name, backend.form) not in self._auxiliary_seconds:
+                self.auxiliary_agrees(name, backend)
+            total += self._auxiliary_seconds[name, backend.form]
+        return 1000 * total
+
+    def _pairs(
+        self, candidate: Backend, footage: Footage, versions: Versions | None
+    ) -> Iterator[_Pair]:
+        exact = dict.fromkeys(self.spec.branches, REFERENCE)
+        versions = versions or dict.fromkeys(
+            exact, REFERENCE if candidate is self._reference else object()
+        )
         for example in track(footage, f"Checking {candidate.form}", len(footage)):
             if example.slots.mask.any():
-                inputs = staging.prepare(example.window)
-                if example.key_frame not in self._known:
-                    self._known[example.key_frame] = self._answer(self.reference, inputs, example)
-                found = self._answer(candidate, inputs, example)
-                yield _Pair(found, self._known[example.key_frame], example.label)
+                expected = _answer(self.exact, *self._run(self._reference, example, exact))
+                self._margins[example.key_frame] = float(np.ptp(np.sort(expected.scores)[-2:]))
+                found = _answer(self.spec, *self._run(candidate, example, versions))
+                yield _Pair(found, expected, example.label, example.split)
 
-    def _answer(
-        self, backend: Backend, inputs: dict[BranchName, np.ndarray], example: Example
-    ) -> _Answer:
-        started = time.perf_counter()
-        logits = {
-            name: backend.run(name, one, example.slots).logits.activity
-            for name, one in inputs.items()
-        }
-        seconds = time.perf_counter() - started
-        with np.errstate(invalid="ignore"):
-            return _Answer(fuse(logits, self.spec.fusion), seconds)
+    def _run(
+        self, backend: Backend, example: Example, versions: Versions
+    ) -> tuple[BranchLogits, dict[BranchName, float]]:
+        logits, seconds = {}, {}
+        for name, frames in example.inputs.items():
+            if (key := (example.key_frame, name, versions[name])) not in self._logits:
+                started = time.perf_counter()
+                result = backend.run(name, frames, example.slots).logits
+                self._logits[key] = result, time.perf_counter() - started
+            logits[name], seconds[name] = self._logits[key]
+        return logits, seconds
 
     def _fault(self, agreement: float, drift: float, accuracy_loss: float = 0) -> str:
-        budget, slack = self.budget, 1e-9
+        budget, slack = self._budget, 1e-9
         if agreement < budget.agreement - slack:
             return f"it agrees with FP32 on under {budget.agreement:.1%} of windows"
         if drift > budget.drift:
@@ -153,7 +193,24 @@ class Gate:
         return ""
 
 
-def _doubt(activities: np.ndarray) -> str:
+def _answer(spec: ModelSpec, logits: BranchLogits, seconds: Mapping[BranchName, float]) -> _Answer:
+    with np.errstate(invalid="ignore"):
+        ran = as_served(spec, logits)
+        return _Answer(activity_scores(spec, ran), sum(seconds[name] for name in ran))
+
+
+def _accuracies(pairs: Sequence[_Pair]) -> tuple[float | None, float | None]:
+    """The candidate's and the reference's."""
+    if not pairs:
+        return None, None
+    return (
+        fmean(one.found.scores.argmax() == one.label for one in pairs),
+        fmean(one.expected.scores.argmax() == one.label for one in pairs),
+    )
+
+
+def _shortfall(activities: np.ndarray) -> str:
+    """Why these windows are too few to prove anything, if they are."""
     if len(activities) < LEAST_WINDOWS:
         return f"{len(activities)} held-out windows show people, and it takes {LEAST_WINDOWS}"
     if len(activities) - np.bincount(activities).max() < LEAST_OF_OTHER_ACTIVITIES:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping
 
 import onnx
 
+from ..runtime.base.progress import track
 from ..runtime.bundle.reader import Bundle
 from .equalise import equalise
 from .footage import Footage
 from .int8 import WEIGHT_LEVELS, IntegerForm, to_integer
 from .ranges import Method, RangeRecorder
-from .recording import Recording, record
+from .recording import Statistics, record
 from .rounding import round_layers, with_layers
 from .sensitivity import Feed, layer_sensitivity
 
@@ -17,6 +18,7 @@ from .sensitivity import Feed, layer_sensitivity
 class IntegerNetwork:
     def __init__(self, graph: onnx.ModelProto, seen: RangeRecorder, feeds: list[Feed]) -> None:
         self._graph, self._ranges, self._feeds = graph, seen.ranges(), feeds
+        self._latest: tuple[object, bytes] = None, b""
         self._rounded = {
             form: round_layers(graph, seen.patches, levels)
             for form, levels in WEIGHT_LEVELS.items()
@@ -26,18 +28,24 @@ class IntegerNetwork:
         return layer_sensitivity(self._graph, self._ranges, self._rounded["uint8"], self._feeds)
 
     def graph(self, form: IntegerForm, kept: Collection[str] = ()) -> bytes:
-        rounded = with_layers(self._graph, self._rounded[form], but=kept)
-        return to_integer(rounded, form, self._ranges, kept).SerializeToString()
+        """The next try often keeps the same layers of this network, and gets the same graph."""
+        if (wanted := (form, set(kept))) != self._latest[0]:
+            rounded = with_layers(self._graph, self._rounded[form], but=kept)
+            self._latest = wanted, to_integer(rounded, form, self._ranges, kept).SerializeToString()
+        return self._latest[1]
 
 
 def integer_networks(
     bundle: Bundle,
     graphs: Mapping[str, onnx.ModelProto],
-    first: Recording,
+    first: Statistics,
     footage: Footage,
     method: Method,
 ) -> dict[str, IntegerNetwork]:
-    """`first` is a recording of the graphs as they are. The equalised ones need a second."""
+    """`first` was measured on the graphs as they are. The equalised ones need a second pass."""
     level = {name: equalise(graph, first.networks[name].peaks) for name, graph in graphs.items()}
     _, networks, feeds = record(bundle, level, footage, method)
-    return {name: IntegerNetwork(one, networks[name], feeds[name]) for name, one in level.items()}
+    return {
+        name: IntegerNetwork(graph, networks[name], feeds[name])
+        for name, graph in track(list(level.items()), "Rounding weights")
+    }

@@ -1,7 +1,7 @@
 """The range of every tensor in a graph, over many inputs, in constant memory."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import onnx
@@ -14,6 +14,7 @@ from .equalise import own_convolutions
 from .rounding import PatchStatistics
 
 Method = Literal["minmax", "percentile", "entropy"]
+METHODS: tuple[Method, ...] = get_args(Method)
 Ranges = dict[str, tuple[float, float]]
 
 PERCENTILE = 99.999

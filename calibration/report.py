@@ -5,7 +5,15 @@ from typing import Any
 from ..runtime.bundle.reader import Bundle
 
 
-def report_of(bundle: Bundle) -> list[dict[str, Any]]:
+def report_of(bundle: Bundle) -> dict[str, Any]:
+    cascade, verdict = bundle.spec.cascade, bundle.manifest.cascade_verdict
+    return {
+        "precisions": _precisions(bundle),
+        "cascade": cascade and cascade.model_dump() | {"verdict": verdict and verdict.model_dump()},
+    }
+
+
+def _precisions(bundle: Bundle) -> list[dict[str, Any]]:
     """A row for each form and each backend that judged it, under that backend's row for FP32."""
     rows: dict[tuple[str, str, str], dict[str, Any]] = {}
     variants = bundle.manifest.variants

@@ -3,14 +3,15 @@
 import json
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from .. import api
+from ..calibration.budget import CHECK_WINDOWS, RANGE_WINDOWS, Budget
 from .options import BackendOption, BundleArgument, JsonOption
-
-if TYPE_CHECKING:
-    from ..runtime.bundle.reader import Bundle
+from .reports import print_precisions
+from .tables import command
 
 
 class Method(str, Enum):
@@ -19,7 +20,6 @@ class Method(str, Enum):
     entropy = "entropy"
 
 
-CHECK_WINDOWS, AGREEMENT, DRIFT, ACCURACY_LOSS = 200, 0.98, 0.02, 0.01
 FootageArgument = Annotated[Path, Argument(help="Labelled clips, a video, or a folder of videos.")]
 CheckOption = Annotated[int, Option(min=1, help="How many other windows judge each precision.")]
 AgreementOption = Annotated[
@@ -34,27 +34,28 @@ LossOption = Annotated[float, Option(min=0, max=1, help="The most accuracy that 
 def calibrate(
     bundle: BundleArgument,
     data: FootageArgument,
-    windows: Annotated[int, Option(min=1, help="How many windows set the ranges.")] = 64,
+    windows: Annotated[int, Option(min=1, help="How many windows set the ranges.")] = RANGE_WINDOWS,
     method: Annotated[
         Method, Option(case_sensitive=False, help="How INT8's ranges are chosen.")
     ] = Method.percentile,
     check_windows: CheckOption = CHECK_WINDOWS,
-    agreement: AgreementOption = AGREEMENT,
-    drift: DriftOption = DRIFT,
-    accuracy_loss: LossOption = ACCURACY_LOSS,
+    agreement: AgreementOption = Budget.agreement,
+    drift: DriftOption = Budget.drift,
+    accuracy_loss: LossOption = Budget.accuracy_loss,
     as_json: JsonOption = False,
 ) -> None:
     """Fit FP16 and INT8 graphs to real footage, and measure what they cost in accuracy."""
-    from ..calibration.calibrate import calibrate as fit
-    from ..calibration.gate import Budget
-    from ..runtime.bundle.reader import Bundle
-
     budget = Budget(agreement, drift, accuracy_loss)
-    opened = Bundle(bundle)
-    _report(
-        fit(opened, data, windows, check_windows=check_windows, method=method.value, budget=budget),
-        as_json,
+    report = api.calibrate(
+        bundle,
+        data,
+        windows=windows,
+        check_windows=check_windows,
+        method=method.value,
+        budget=budget,
     )
+    next_step = f"{command('evaluate', bundle, 'LONG_VIDEOS', '--events')} finds a threshold"
+    _finish(report, as_json, f"Wrote the graphs and verdicts into {bundle}.\nNext: {next_step}.")
 
 
 def verify(
@@ -62,48 +63,23 @@ def verify(
     data: FootageArgument,
     backend: BackendOption = "auto",
     check_windows: CheckOption = CHECK_WINDOWS,
-    agreement: AgreementOption = AGREEMENT,
-    drift: DriftOption = DRIFT,
-    accuracy_loss: LossOption = ACCURACY_LOSS,
+    agreement: AgreementOption = Budget.agreement,
+    drift: DriftOption = Budget.drift,
+    accuracy_loss: LossOption = Budget.accuracy_loss,
     as_json: JsonOption = False,
 ) -> None:
-    """Put a bundle's precisions through the accuracy gate again, on this box's own engines."""
-    from ..calibration.gate import Budget
-    from ..calibration.verify import verify as judge
-    from ..runtime.bundle.reader import Bundle
-
+    """Put a bundle's precisions through the accuracy gate again, on this machine's own engines."""
     budget = Budget(agreement, drift, accuracy_loss)
-    _report(judge(Bundle(bundle), data, backend, check_windows, budget), as_json)
+    report = api.verify(bundle, data, backend=backend, check_windows=check_windows, budget=budget)
+    next_step = command("run", "VIDEO", "--bundle", bundle)
+    _finish(report, as_json, f"Wrote the verdicts into {bundle}.\nNext: {next_step}.")
 
 
-def _report(bundle: "Bundle", as_json: bool) -> None:
-    from ..calibration.report import report_of
-    from .tables import percent, print_table
-
-    rows = report_of(bundle)
+def _finish(report: dict[str, Any], as_json: bool, ending: str) -> None:
     if as_json:
-        print(json.dumps({"precisions": rows}))
+        print(json.dumps(report))
     else:
-        print_table(
-            ("Graphs", "On", "MB", "Kept", "Agree", "Drift", "Accuracy", "ms", "Verdict"),
-            (
-                (
-                    row["form"],
-                    row["hardware"] if row["backend"] == "onnxruntime" else row["backend"],
-                    f"{row['bytes'] / 1e6:.1f}",
-                    len(row["kept"]),
-                    percent(row["agreement"]),
-                    f"{row['drift']:.4f}",
-                    percent(row["accuracy"]),
-                    f"{row['milliseconds']:.1f}",
-                    row["outcome"],
-                )
-                for row in rows
-            ),
-        )
-        print("uint8 is INT8 for the CPU, and int8 is INT8 for TensorRT.")
-        for row in rows:
-            if row["reason"]:
-                print(f"{row['form']} is not used unless it is named: {row['reason'].rstrip('.')}.")
-    if any(row["outcome"] == "failed" for row in rows):
+        print_precisions(report)
+        print(ending)
+    if any(row["outcome"] == "failed" for row in report["precisions"]):
         raise Exit(1)

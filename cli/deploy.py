@@ -1,12 +1,15 @@
 """`groupact export` and `groupact build`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from .. import api
 from ..runtime.base.errors import GroupactError
 from .options import BundleArgument, Precision
+from .tables import command
 
 
 def export(
@@ -32,23 +35,22 @@ def export(
     """Turn a checkpoint into a bundle of ONNX graphs."""
     if bool(run) == bool(recipe) or bool(recipe) != untrained:
         raise GroupactError("Give either a training run, or both --recipe and --untrained.")
-    is_starter = run == "starter" and not Path(run, "checkpoint.safetensors").exists()
-    if out is None and not is_starter:
-        raise GroupactError("Name the bundle to write, with --out.")
-    from ..export.to_onnx import export_bundle
-    from ..runtime.bundle.starter import starter_folder
-    from ..train.checkpoint import load_checkpoint, untrained_model
-    from ..train.recipe import load_recipe
-    from ..train.starter import starter_model
-
-    if recipe:
-        model = untrained_model(load_recipe(recipe))
+    bundle = api.export(run, out, untrained=recipe, detector=detector, segmenter=segmenter)
+    print(f"Wrote {bundle}. Its FP32 graphs match PyTorch.")
+    for row in api.info(bundle)["precisions"][1:]:
+        print(
+            f"FP16 on the run's clips: {row['outcome']}",
+            *filter(None, [row["reason"]]),
+            sep=", as ",
+            end=".\n",
+        )
+    if untrained:
+        print(f"Next: {command('profile', bundle)}.")
     else:
-        model = starter_model() if is_starter else load_checkpoint(Path(str(run)))
-    out = out or starter_folder()
-    model = model.with_detector(detector) if detector else model
-    export_bundle(model.with_segmenter(model=segmenter) if segmenter else model, out)
-    print(f"Wrote {out}. Its FP32 graphs match PyTorch.")
+        print(
+            f"Next: {command('calibrate', bundle, 'DATA')} for INT8, "
+            f"or {command('run', 'VIDEO', '--bundle', bundle)}."
+        )
 
 
 def build(
@@ -70,3 +72,5 @@ def build(
         print(*trtexec_lines(opened, precision.value), sep="\n")
     else:
         print(*build_engines(opened, precision.value, arch), sep="\n")
+        next_step = command("run", "VIDEO", "--bundle", bundle, "--precision", precision.value)
+        print(f"Wrote these engines. Next, on that GPU: {next_step}.", file=sys.stderr)

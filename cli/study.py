@@ -1,15 +1,14 @@
 """`groupact inspect`, `crossvalidate` and `ablate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
+from .. import api
 from .options import DataArgument, RecipeOption
-
-if TYPE_CHECKING:
-    from ..train.data.clips import Dataset
-    from ..train.recipe import Recipe
+from .reports import SPLIT_BY
+from .tables import command, interval, percent, print_table
 
 FoldsOption = Annotated[
     int, Option(min=1, help="Folds by source. 1 uses the data's own test split.")
@@ -29,62 +28,44 @@ def inspect(
     ] = False,
 ) -> None:
     """Count a data set's clips, list its faults, and draw a contact sheet."""
-    from ..train import inspection
-    from ..train.data.clips import SPLITS
-    from ..train.data.layouts import read_dataset
-    from .tables import percent, print_table
-
-    found = read_dataset(data)
-    counts, clips = inspection.class_counts(found), (*found.clips, *found.missing)
-    sources, boxes = len({clip.origin for clip in clips}), inspection.labelled_boxes(found)
-    print(f"{found.layout}: {len(clips)} clips from {sources} sources, {boxes} labelled boxes")
-    counts["all"] = [sum(row[i] for row in counts.values()) for i in range(len(SPLITS))]
-    rows = ((name, *row, percent(sum(row) / max(len(clips), 1))) for name, row in counts.items())
-    print_table(("Activity", *SPLITS, "share"), rows)
-    found = inspection.examine(found)
+    counts, sources, boxes, found = api.inspect(data, sheet=sheet, recipe=recipe)
+    counts["all"] = [sum(row[split] for row in counts.values()) for split in range(3)]
+    clips = sum(counts["all"])
+    print(f"{found.layout}: {clips} clips from {sources} sources, {boxes} labelled boxes")
+    rows = ((name, *row, percent(sum(row) / max(clips, 1))) for name, row in counts.items())
+    print_table(("Activity", "train", "validation", "test", "share"), rows)
+    print(SPLIT_BY[found.split_by])
     for clip in found.missing[: None if list_missing else MISSING_SHOWN]:
         print(f"{clip.place}: {clip.source} is missing, or lacks frames.")
     print(
+        *found.left_out,
         *found.problems,
-        f"{len(found.problems)} faults; {len(found.missing)} clips lack frames.",
+        f"{len(found.problems)} faults; {len(found.missing)} clips lack frames; "
+        f"{len(found.left_out)} other files are left out.",
         sep="\n",
     )
     if found.clips:
-        detector = None
-        if recipe:
-            from ..export.detector import detecting
-            from ..train.recipe import load_recipe
-
-            detector = detecting(load_recipe(recipe).detector)
-        inspection.contact_sheet(found, detector, sheet)
         print(f"Wrote {sheet}.")
     if found.problems:
         raise Exit(2)
+    print(f"Next: {command('train', data, '--recipe', recipe or 'edge', '--out', 'RUN')}.")
 
 
 def crossvalidate(
     data: DataArgument, recipe: RecipeOption, folds: FoldsOption = 5, repeats: RepeatsOption = 3
 ) -> None:
     """Estimate a recipe's balanced accuracy on sources that it has not trained on."""
-    from ..train.experiments import cross_validate
-    from .tables import interval, print_table
-
-    outcome = cross_validate(*_prepared(data, recipe), folds, repeats)
+    outcome = api.crossvalidate(data, recipe, folds=folds, repeats=repeats)
     rows = ((name, interval(outcome.accuracy(name))) for name in outcome.scores)
     print_table(("Branch", "Balanced accuracy, % (95% interval)"), rows)
+    print(f"No model was kept. Next: {command('train', data, '--recipe', recipe, '--out', 'RUN')}.")
 
 
 def ablate(
     data: DataArgument, recipe: RecipeOption, folds: FoldsOption = 1, repeats: RepeatsOption = 1
 ) -> None:
     """Train without each graph and with other parts, or with each fusion: the papers' tables."""
-    from ..train.experiments import ablations, cross_validate
-    from .tables import interval, percent, print_table
-
-    clips, plan = _prepared(data, recipe, with_masks=True)
-    outcomes = {
-        name: cross_validate(clips, variant, folds, repeats) for name, variant in ablations(plan)
-    }
+    outcomes = api.ablate(data, recipe, folds=folds, repeats=repeats)
     baseline = next(iter(outcomes.values()))
     rows = [
         (
@@ -99,15 +80,3 @@ def ablate(
         if branch in outcome.scores and branch != "fused"
     ]
     print_table(("Model", "Branch", "MCA", "MPCA (95% interval)", "Change"), rows)
-
-
-def _prepared(data: Path, recipe: str, with_masks: bool = False) -> "tuple[Dataset, Recipe]":
-    from ..export.scoring import finder_for
-    from ..train.data.key_frames import with_key_frames
-    from ..train.data.layouts import read_dataset
-    from ..train.recipe import load_recipe
-
-    plan, clips = load_recipe(recipe), read_dataset(data).checked()
-    changes = {"group": {"fusion": "sparse"}} if with_masks and plan.group else {}
-    finder = finder_for(load_recipe(recipe, **changes).spec(("any", "other"), (), trained=True))
-    return with_key_frames(clips, plan.key_frames, finder), plan

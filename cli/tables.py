@@ -1,7 +1,7 @@
-"""Reports as tables."""
+"""What the commands print with: tables, figures, and the command that comes next."""
 
+import shlex
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -26,23 +26,6 @@ def interval(estimate: Sequence[float], sign: str = "") -> str:
     return f"{value} ({low} to {high})"
 
 
-def print_metrics(report: dict[str, Any]) -> None:
-    missing = f"; {report['missing_clips']} more lack frames" if report["missing_clips"] else ""
-    empty = report["clips_without_people"]
-    missing += f"; {empty} show nobody and count as mistakes" if empty else ""
-    print(f"{report['clips']} clips ({report['split']}){missing}")
-    print_table(
-        ("Branch", "MCA", "MPCA", "Actions"),
-        (
-            (name, *(percent(one[key]) for key in ("mca", "mpca", "action_accuracy")))
-            for name, one in (report["branches"] | {"fused": report}).items()
-        ),
-    )
-    print_table(
-        ("Activity", "Clips", "Precision", "Recall", "F1"),
-        (
-            (name, one["clips"], *(percent(one[key]) for key in ("precision", "recall", "f1")))
-            for name, one in report["classes"].items()
-            if one["clips"]
-        ),
-    )
+def command(*words: object) -> str:
+    """Ready to be pasted into a shell."""
+    return f"`{shlex.join(['groupact', *map(str, words)])}`"

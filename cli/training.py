@@ -1,14 +1,22 @@
-"""`groupact train`, `evaluate` and `explain`."""
+"""`groupact train`, `evaluate`, `explain` and `info`."""
 
 import json
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from .. import api
 from ..runtime.base.errors import GroupactError
-from .options import BackendOption, DataArgument, JsonOption, PrecisionOption, RecipeOption
+from . import reports
+from .options import BackendOption, DataArgument, JsonOption, PrecisionOption
+from .tables import command
+
+ModelArgument = Annotated[Path, Argument(metavar="RUN_OR_BUNDLE", help="A run or a bundle.")]
+SecondsOption = Annotated[
+    float | None, Option(min=0, help="With --events: in seconds, as in a site file.")
+]
 
 
 class Split(str, Enum):
@@ -20,59 +28,85 @@ class Split(str, Enum):
 
 def train(
     data: DataArgument,
-    recipe: RecipeOption,
     out: Annotated[Path, Option(help="The run's folder. An unfinished run in it is resumed.")],
+    recipe: Annotated[
+        str | None, Option(metavar="NAME_OR_TOML", help="The model and its schedule.")
+    ] = None,
+    start: Annotated[
+        Path | None,
+        Option("--from", metavar="RUN", help="Go on from this run, by default with its recipe."),
+    ] = None,
 ) -> None:
     """Train a model on labelled clips."""
-    from ..export.scoring import finder_for
-    from ..train import loop
-    from ..train.data.key_frames import with_key_frames
-    from ..train.data.layouts import read_dataset
-    from ..train.devices import process_group
-    from ..train.recipe import load_recipe
-
-    plan, clips = load_recipe(recipe), read_dataset(data).checked()
-    loop.refuse_finished(out)
-    model = loop.start_model(clips, plan)
-    clips = with_key_frames(clips, plan.key_frames, finder_for(model.spec))
-    with process_group():
-        loop.train(model, clips, plan, out)
+    api.train(data, out, recipe=recipe, start=start)
     print(f"Wrote {out}.")
+    print(
+        f"Next: {command('evaluate', out, data)}, then {command('export', out, '--out', 'BUNDLE')}."
+    )
 
 
 def evaluate(
-    model: Annotated[Path, Argument(metavar="RUN_OR_BUNDLE", help="What to score.")],
+    model: ModelArgument,
     data: DataArgument,
     split: Annotated[
-        Split, Option(case_sensitive=False, help="The clips to score it on.")
-    ] = Split.test,
+        Split | None,
+        Option(
+            case_sensitive=False,
+            help="The clips to score it on. [default: test; with --events, all, unless the data "
+            "marks some as test]",
+        ),
+    ] = None,
     plot: Annotated[
-        Path | None, Option(help="Draw the confusion matrix into this picture.")
+        Path | None, Option(help="Draw the confusion matrix, or the alarms, into this picture.")
+    ] = None,
+    predictions: Annotated[
+        Path | None,
+        Option(metavar="FILE.csv", help="Write every clip's scores, and a sheet of the mistakes."),
     ] = None,
     key_frames: Annotated[int, Option(min=1, help="For each clip that names no key frame.")] = 5,
+    events: Annotated[
+        bool, Option("--events", help="Measure a bundle's alarms on video with timed labels.")
+    ] = False,
+    false_alarms: Annotated[float, Option(help="With --events: the wanted rate, an hour.")] = 1.0,
+    hold: SecondsOption = None,
+    gap: SecondsOption = None,
+    cooldown: SecondsOption = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Measure a checkpoint's or a bundle's accuracy."""
-    from ..export.scoring import open_for_scoring
-    from ..train import evaluate as scoring
-    from ..train.data.key_frames import with_key_frames
-    from ..train.data.layouts import read_dataset
-    from .tables import print_metrics
+    """Measure a checkpoint's or a bundle's accuracy, or a bundle's alarms."""
+    shared: dict[str, Any] = {"plot": plot, "backend": backend, "precision": precision}
+    shared |= {"split": split.value} if split else {}
+    if events and predictions:
+        raise GroupactError("--predictions scores clips, and --events alarms. Run each apart.")
+    if events:
+        report = api.evaluate_events(
+            model, data, false_alarms=false_alarms, hold=hold, gap=gap, cooldown=cooldown, **shared
+        )
+    else:
+        report = api.evaluate(model, data, key_frames=key_frames, predictions=predictions, **shared)
+    if as_json:
+        print(json.dumps(report))
+        return
+    (reports.print_alarms if events else reports.print_accuracy)(report)
+    for path in filter(None, (predictions, report.get("mistakes_sheet"), plot)):
+        print(f"Wrote {path}.")
+    if events:
+        print(f"Next: put a threshold in a site file, and run {command('watch', 'SITE.toml')}.")
+    elif (model / "manifest.json").exists():
+        print(f"Next: {command('evaluate', model, 'LONG_VIDEOS', '--events')} finds a threshold.")
+    else:
+        print(f"Next: {command('export', model, '--out', 'BUNDLE')}.")
 
-    clips = scoring.only(read_dataset(data).checked(), split.value)
-    scorer, spec, detector = open_for_scoring(model, backend, precision)
-    report = scoring.evaluate(scorer, spec, with_key_frames(clips, key_frames, detector))
-    report["split"] = split.value
+
+def info(model: ModelArgument, as_json: JsonOption = False) -> None:
+    """Show a model's labels, input, precisions, measured accuracy and licences."""
+    report = api.info(model)
     if as_json:
         print(json.dumps(report))
     else:
-        print_metrics(report)
-    if plot:
-        from ..train.plots import plot_confusion
-
-        plot_confusion(report["confusion"], spec.activities, plot)
+        reports.print_info(report)
 
 
 def explain(
@@ -83,27 +117,7 @@ def explain(
     time: Annotated[float | None, Option(min=0, help="In seconds. [default: the middle]")] = None,
     branch: Annotated[str | None, Option(help="[default: the model's first]")] = None,
 ) -> None:
-    """Draw the weights between actors, and those of their parts, for one key frame."""
-    from dataclasses import replace
-
-    from ..export.detector import detecting
-    from ..train.checkpoint import load_checkpoint
-    from ..train.data.clips import Clip
-    from ..train.data.key_frames import key_frames_of
-    from ..train.explain import explain as draw
-
-    model = load_checkpoint(run)
-    if model.spec.groups:
-        raise GroupactError(f"{run}: is a still-image model, which has no graphs to draw.")
-    name = next((name for name in model.branches if branch in (name, None)), None)
-    if name is None:
-        raise GroupactError(f"{run}: has no {branch} branch, only {', '.join(model.branches)}.")
-    span = (0, float("inf")) if time is None else (time - 0.1, time + 0.1)
-    clip = Clip(source, "", "test", "", str(source), span=span, boxes=boxes)
-    draw(
-        model,
-        name,
-        replace(clip, key_frames=key_frames_of(clip, 1, detecting(model.spec.detector))),
-        out,
-    )
-    print(f"Wrote {out}.")
+    """Draw one key frame's scores, and the weights between its actors and on their parts."""
+    scores = api.explain(run, source, out, boxes=boxes, time=time, branch=branch)
+    answer = max(scores, key=scores.__getitem__)
+    print(f"Wrote {out}. The answer there is {answer} ({scores[answer]:.2f}).")

@@ -1,6 +1,7 @@
 """A checkpoint or a bundle, ready to be scored."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from ..runtime.backends.protocol import Scorer
 from ..runtime.backends.selection import open_backend
@@ -27,16 +28,21 @@ def finder_for(spec: ModelSpec) -> Finder | None:
     )
 
 
-def open_for_scoring(
-    folder: Path, backend: str, precision: str
-) -> tuple[Scorer, ModelSpec, Finder | None]:
+class Opened(NamedTuple):
+    scorer: Scorer
+    spec: ModelSpec
+    finder: Finder | None
+    precision: str
+
+
+def open_for_scoring(folder: Path, backend: str, precision: str) -> Opened:
     if not (folder / MANIFEST).exists():
         if (backend, precision) != ("auto", "auto"):
             raise GroupactError(
                 f"{folder}: only a bundle has a backend and a precision. Export it first."
             )
         model = load_checkpoint(folder)
-        return Eager(model).open_scorer(), model.spec, finder_for(model.spec)
+        return Opened(Eager(model).open_scorer(), model.spec, finder_for(model.spec), "fp32")
     bundle = Bundle(folder)
     chosen = open_backend(bundle, backend, precision)
-    return chosen.open_scorer(), bundle.spec, finder_of(bundle, chosen)
+    return Opened(chosen.open_scorer(), bundle.spec, finder_of(bundle, chosen), chosen.precision)

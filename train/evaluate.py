@@ -1,24 +1,26 @@
 """Scoring a checkpoint in PyTorch, or a bundle through the scorer that `run` uses."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..runtime.backends.host.inputs import HostInputs
-from ..runtime.backends.protocol import BranchOutput, Logits, Scorer
+from ..runtime.backends.protocol import BranchLogits, BranchOutput, Logits, Scorer
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.progress import track
-from ..runtime.bundle.inputs import INPUTS
-from ..runtime.bundle.settings import BranchName, ModelSpec
+from ..runtime.bundle.inputs import INPUTS, BranchName
+from ..runtime.bundle.settings import ModelSpec
 from ..runtime.people.actors import Slots
-from ..runtime.pipeline.fusion import fuse
+from ..runtime.pipeline.fusion import activity_scores, fuse, probabilities
+from .cascade import as_served
 from .checkpoint import Model
-from .data.clips import SPLITS, Clip, Dataset, class_of, label_key
+from .data.clips import Clip, Dataset, class_of, label_key
 from .devices import best_device
 from .metrics import NO_ANSWER, measure
+from .predictions import FUSED, Prediction
 from .samples import actors_of, labels_of
 
 
@@ -34,11 +36,11 @@ class Eager:
 
     @torch.no_grad()
     def run(self, branch: BranchName, frames: np.ndarray, slots: Slots) -> BranchOutput:
-        fields = (getattr(slots, name) for name in INPUTS[branch].head_inputs)
-        window, *geometry = (torch.tensor(a, device=self._device)[None] for a in (frames, *fields))
+        given = (frames, *(getattr(slots, field) for field in INPUTS[branch].head_inputs))
+        window, *rest = (torch.tensor(one, device=self._device)[None] for one in given)
         maps = self._model.branches[branch].backbone(window)
         activity, *actions = (
-            t[0].cpu().numpy() for t in self._model.branches[branch].head(maps, *geometry)
+            t[0].cpu().numpy() for t in self._model.branches[branch].head(maps, *rest)
         )
         return BranchOutput(
             [one.cpu().numpy() for one in maps], Logits(activity, actions[0] if actions else None)
@@ -61,16 +63,6 @@ class EagerScorer(HostInputs):
         ]
 
 
-def only(data: Dataset, split: str) -> Dataset:
-    splits = SPLITS if split == "all" else (split,)
-    if not data.split(*splits):
-        raise GroupactError(
-            f"{data.root}: has no {split} clips with frames. Choose another --split."
-        )
-    missing = tuple(clip for clip in data.missing if clip.split in splits)
-    return replace(data, clips=tuple(data.split(*splits)), missing=missing)
-
-
 def clip_answers(scores: np.ndarray, clips: Sequence[Clip]) -> np.ndarray:
     """From a row of probabilities for each key frame, the class with the best mean in each clip."""
     ends = np.cumsum([len(clip.key_frames or ()) for clip in clips])
@@ -86,42 +78,54 @@ def true_classes(clips: Sequence[Clip], spec: ModelSpec) -> np.ndarray:
     return np.array([class_of(clip.activity, spec.activities, clip.place) for clip in clips])
 
 
-def evaluate(scorer: Scorer, spec: ModelSpec, data: Dataset) -> dict[str, Any]:
-    """The fused metrics, with each branch's own under "branches"."""
-    truth = true_classes(data.clips, spec)
-    results: list[Mapping[BranchName, Logits]] = []
-    true_actions = []
-    for clip in track(data.clips, "Scoring"):
-        for key_frame, window in clip.windows_of(spec.input):
-            actors = actors_of(clip, key_frame, window, spec.input)
-            results.append(scorer.score(scorer.prepare(window), [actors.slots])[0])
-            true_actions.append(labels_of(clip, key_frame, actors.chosen.tolist(), spec)[1].numpy())
-    if not results:
+def scores_by_column(spec: ModelSpec, logits: BranchLogits) -> dict[str, np.ndarray]:
+    """The scores that a record would give, and each branch's own."""
+    own = {str(name): probabilities(one.activity) for name, one in logits.items()}
+    return {FUSED: activity_scores(spec, as_served(spec, logits)), **own}
+
+
+def predict_clips(scorer: Scorer, spec: ModelSpec, data: Dataset) -> list[Prediction]:
+    pairs = list(zip(data.clips, true_classes(data.clips, spec).tolist(), strict=True))
+    if not any(clip.key_frames for clip in data.clips):
         raise GroupactError(
             f"{data.root}: nobody was found in any clip. Give boxes, or use another detector."
         )
-    actions = np.stack(true_actions)
+    return [_predict(scorer, spec, *pair) for pair in track(pairs, "Scoring")]
+
+
+def _predict(scorer: Scorer, spec: ModelSpec, clip: Clip, truth: int) -> Prediction:
+    rows, people = [], []
+    right: dict[str, list[bool]] = {column: [] for column in (FUSED, *spec.branches)}
+    for key_frame, window in clip.windows_of(spec.input):
+        actors = actors_of(clip, key_frame, window, spec.input)
+        (logits,) = scorer.score(scorer.prepare(window), [actors.slots])
+        rows.append(scores_by_column(spec, logits))
+        people.append(len(key_frame.people))
+        actions = labels_of(clip, key_frame, actors.chosen.tolist(), spec).actions.numpy()
+        for column, ran in [(FUSED, as_served(spec, logits)), *((b, [b]) for b in logits)]:
+            if found := {b: one for b in ran if (one := logits[b].actions) is not None}:
+                is_right = fuse(found, spec.fusion).argmax(axis=-1) == actions
+                right[column] += is_right[actions >= 0].tolist()
+    scores = {column: np.mean([row[column] for row in rows], axis=0) for column in right if rows}
+    return Prediction(clip, truth, scores, fmean(people or [0]), right)
+
+
+def summarise(predictions: Sequence[Prediction], spec: ModelSpec, data: Dataset) -> dict[str, Any]:
+    """The fused metrics, with each branch's own under "branches"."""
+    truth = np.array([one.truth for one in predictions])
     merged = [index for index, name in enumerate(spec.activities) if label_key(name) in data.merged]
 
-    def score(branches: Sequence[BranchName]) -> dict[str, Any]:
-        def fused(part: str) -> np.ndarray:
-            return fuse(
-                {b: np.stack([getattr(one[b], part) for one in results]) for b in branches},
-                spec.fusion,
-            )
-
-        metrics = measure(
-            clip_answers(fused("activity"), data.clips), truth, spec.activities, merged
-        )
-        right = (
-            (fused("actions").argmax(-1) == actions)[actions >= 0] if spec.actions else np.empty(0)
-        )
-        return metrics | {"action_accuracy": float(right.mean()) if right.size else None}
+    def metrics(column: str) -> dict[str, Any]:
+        answers = np.array([one.answer(column) for one in predictions])
+        right = [action for one in predictions for action in one.actions[column]]
+        found = measure(answers, truth, spec.activities, merged)
+        return found | {"action_accuracy": fmean(right) if right else None}
 
     return {
-        "clips": len(data.clips),
+        "clips": len(predictions),
         "missing_clips": len(data.missing),
-        "clips_without_people": sum(not clip.key_frames for clip in data.clips),
-        **score(list(spec.branches)),
-        "branches": {name: score([name]) for name in spec.branches},
+        "left_out": len(data.left_out),
+        "clips_without_people": sum(not one.scores for one in predictions),
+        **metrics(FUSED),
+        "branches": {name: metrics(name) for name in spec.branches},
     }

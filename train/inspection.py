@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ..runtime.base.progress import track
-from .data.clips import SPLITS, Clip, Dataset, Problems, label_key
-from .data.key_frames import ONE_FRAME, Detecting, frames_in_span, key_frames_of
-from .plots import draw_people, figure
+from .data.clips import SPLITS, Dataset, Problems, label_key
+from .data.key_frames import ONE_FRAME, Finder, frames_in_span, key_frames_of
 from .samples import actors_of
-
-SHEET_COLUMNS, SHEET_ROWS = 4, 4
+from .sheets import TILES, contact_sheet
 
 
 def class_counts(data: Dataset) -> dict[str, list[int]]:
@@ -42,30 +40,16 @@ def examine(data: Dataset) -> Dataset:
     return replace(data, clips=tuple(sound), problems=tuple(problems))
 
 
-def contact_sheet(data: Dataset, detecting: Detecting | None, path: Path) -> None:
-    """Clips of each activity in turn, at their middle key frame."""
+def draw_sample(data: Dataset, finder: Finder | None, path: Path) -> None:
+    """A contact sheet with clips of each activity in turn."""
     by_class = [
         [c for c in data.clips if label_key(c.activity) == label_key(a)] for a in data.activities
     ]
     for clips in by_class:
         np.random.default_rng(0).shuffle(clips)
-    shown: list[Clip] = [c for row in zip_longest(*by_class) for c in row if c][
-        : SHEET_COLUMNS * SHEET_ROWS
-    ]
-    rows = -(-len(shown) // SHEET_COLUMNS)
-    with figure(path, 4 * SHEET_COLUMNS, 2.7 * rows) as drawn:
-        for position, clip in enumerate(track(shown, "Drawing the sheet"), 1):
-            has_people = clip.key_frames or clip.boxes or detecting
-            key_frame = next(iter(key_frames_of(clip, 1, detecting) if has_people else ()), None)
-            frames = frames_in_span(clip)
-            key = clip.windows(
-                [key_frame.key if key_frame else frames[len(frames) // 2]], ONE_FRAME
-            )[0].key
-            axes = drawn.add_subplot(rows, SHEET_COLUMNS, position)
-            axes.set_title(f"{clip.activity}: {clip.source.parent.name}/{clip.source.name}", size=9)
-            draw_people(
-                axes,
-                key.pixels,
-                key_frame.people.boxes if key_frame else np.reshape(clip.group or (), (-1, 4)),
-                key_frame.actions if key_frame else (),
-            )
+    tiles = []
+    for clip in track([c for row in zip_longest(*by_class) for c in row if c][:TILES], "Sampling"):
+        has_people = clip.key_frames or clip.boxes or finder
+        key_frames = key_frames_of(clip, 1, finder) if has_people else ()
+        tiles.append((replace(clip, key_frames=key_frames), clip.activity))
+    contact_sheet(tiles, path)

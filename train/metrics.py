@@ -19,6 +19,7 @@ def measure(
 ) -> dict[str, Any]:
     """MCA is accuracy. In MPCA, the `merged` classes count as one."""
     classes = range(len(labels))
+    answers = [*classes, *{NO_ANSWER} & set(chosen.tolist())]
     columns = precision_recall_fscore_support(truth, chosen, labels=classes, zero_division=0)
     joined = [
         np.where(np.isin(one, merged), min(merged, default=0), one) for one in (chosen, truth)
@@ -36,7 +37,6 @@ def measure(
             )
             for i, label in enumerate(labels)
         },
-        "confusion": confusion_matrix(
-            truth, chosen, labels=classes
-        ).tolist(),  # a row for each true class
+        # A row for each true class. Clips with no answer, if there are any, get a last column.
+        "confusion": confusion_matrix(truth, chosen, labels=answers)[: len(labels)].tolist(),
     }

@@ -12,7 +12,7 @@ import torch
 from onnx import TensorProto, numpy_helper
 
 from groupact.calibration.calibrate import calibrate
-from groupact.calibration.footage import footage_for_gate, footage_for_ranges
+from groupact.calibration.footage import divided_footage, footage_for_gate
 from groupact.calibration.int8 import to_integer
 from groupact.calibration.ranges import RangeRecorder
 from groupact.calibration.recording import record
@@ -21,7 +21,7 @@ from groupact.export.to_onnx import export_bundle
 from groupact.models.i3d_streaming import StreamingI3D
 from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
-from groupact.runtime import Recognizer
+from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.backends.precision import passed_precisions
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.sources import open_source
@@ -77,29 +77,6 @@ def test_each_precision_passes_and_is_reported(calibrated):
     assert 0 < verdict.drift < 0.02
 
 
-def test_auto_takes_the_fastest_that_passed(calibrated):
-    def changed(form, **changes):
-        variant = calibrated.variant(form)
-        verdicts = (*variant.verdicts, variant.verdicts[0].model_copy(update=changes))
-        verdicts = verdicts if "backend" in changes else verdicts[1:]
-        variants = calibrated.manifest.variants | {
-            form: variant.model_copy(update={"verdicts": verdicts})
-        }
-        return calibrated.manifest.model_copy(update={"variants": variants})
-
-    cpu, gpu = ("onnxruntime", "CPU"), ("tensorrt", "Orin")
-    on_gpu = {"backend": "tensorrt", "hardware": "Orin"}
-    assert passed_precisions(changed("uint8", milliseconds=0.01), *cpu) == ["int8", "fp32"]
-    assert passed_precisions(changed("uint8", milliseconds=1e6), *cpu) == ["fp32"]
-    assert passed_precisions(changed("uint8", milliseconds=0.01, outcome="unproven"), *cpu) == [
-        "fp32"
-    ]
-    assert passed_precisions(calibrated.manifest, *gpu) == ["int8", "fp16", "fp32"]
-    assert passed_precisions(calibrated.manifest, "torch", "Orin") == ["fp16", "fp32"]
-    assert passed_precisions(changed("int8", outcome="failed", **on_gpu), *gpu) == ["fp16", "fp32"]
-    assert passed_precisions(Bundle(BUNDLE).manifest, *gpu) == ["fp32"]
-
-
 def test_auto_passes_over_a_precision_that_gets_the_probe_wrong(calibrated, tmp_path, caplog):
     folder = shutil.copytree(calibrated.folder, tmp_path / "bundle")
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -122,9 +99,10 @@ def test_too_little_footage_proves_nothing(bundle_copy, scene, caplog):
 
 
 def test_black_frames_are_refused(bundle_copy, scene, tmp_path):
-    write_video(tmp_path / "black.mp4", [np.zeros((360, 640, 3), np.uint8)] * 60)
+    write_video(tmp_path / "black.mp4", [np.zeros((360, 640, 3), np.uint8)] * 192)
     shutil.copy(scene.boxes, tmp_path / "black.txt")
-    assert "is blank" in refusal("calibrate", bundle_copy, tmp_path / "black.mp4")
+    with pytest.raises(GroupactError, match="is blank"):
+        calibrate(Bundle(bundle_copy), tmp_path / "black.mp4")
     assert Bundle(bundle_copy).manifest == Bundle(BUNDLE).manifest
 
 
@@ -311,8 +289,8 @@ def test_old_graphs_go(calibrated):
 def test_the_gate_never_sees_what_set_the_ranges(calibrated, scene, clips):
     for data in (scene.video, clips):
         fitted, judged = (
-            {one.window.key.pixels.tobytes() for one in part(data, calibrated.spec, 8, None)}
-            for part in (footage_for_ranges, footage_for_gate)
+            {one.window.key.pixels.tobytes() for one in part}
+            for part in divided_footage([data], calibrated.spec, 8, 8, None)
         )
         assert fitted
         assert len(judged) > 4

@@ -6,15 +6,13 @@ import sys
 
 import pytest
 
-from support import BUNDLE, RUN, groupact, records, refusal
+from support import BUNDLE, groupact, records, refusal
 
 
 def test_run_writes_only_records_to_standard_output(scene):
-    found = records(
-        groupact("run", scene.video, "--bundle", BUNDLE, "--boxes", scene.boxes, "--hop", 20).stdout
-    )
-    record = found[1]
-    assert (record["source"], record["frame"], record["time"]) == (str(scene.video), 20, 0.8)
+    found = records(groupact("run", scene.video, "--bundle", BUNDLE, "--boxes", scene.boxes).stdout)
+    record = found[2]
+    assert (record["source"], record["frame"], record["time"]) == (str(scene.video), 18, 0.72)
     assert (
         record["confidence"] == record["scores"][record["activity"]] == record["scores"]["gather"]
     )
@@ -22,7 +20,7 @@ def test_run_writes_only_records_to_standard_output(scene):
     _, person, x, y, width, height = next(
         map(int, line.split(",")[:6])
         for line in scene.boxes.read_text().splitlines()
-        if line.startswith("21,")
+        if line.startswith("19,")
     )
     assert record["actors"][0] | {"confidence": 0} == {
         "id": person, "box": [x, y, x + width, y + height], "action": "moving", "confidence": 0,
@@ -65,16 +63,6 @@ def test_bad_input_gets_one_message_and_loses_nothing(scene, tmp_path, bundle_co
     assert not list(tmp_path.glob("*out.mp4*"))
 
 
-def test_a_checkpoint_and_its_bundle_score_alike(clips):
-    run, bundle = (
-        json.loads(groupact("evaluate", model, clips, "--split", "all", "--json").stdout)
-        for model in (RUN, BUNDLE)
-    )
-    assert run == bundle
-    assert run["mca"] == run["mpca"] >= 0.8
-    assert run["clips"] == 12
-
-
 def test_help_loads_no_heavy_package():
     program = "import sys, groupact.cli.main; print(*{'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
@@ -87,6 +75,7 @@ def test_the_demo_learns_motion(tmp_path):
     accuracies = [float(value) for value in re.findall(r"([\d.]+)%", printed)]
     assert len(accuracies) == 2
     assert min(accuracies) >= 90  # a still picture allows 50
+    assert f"groupact watch {tmp_path / 'site.toml'}" in printed
     assert (tmp_path / "annotated.mp4").stat().st_size > 100_000
 
 

@@ -1,0 +1,99 @@
+"""Graphs in one numeric form: trying them at the gate, and storing them in the bundle."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import onnx
+
+from ..export.bundle_writer import draft_bundle
+from ..runtime.backends.auxiliaries import run_auxiliary_probes
+from ..runtime.backends.host.backend import HostBackend
+from ..runtime.backends.host.sessions import CpuSession
+from ..runtime.backends.probe import run_probe
+from ..runtime.bundle.manifest import Form, Variant, Verdict
+from ..runtime.bundle.reader import Bundle
+from .gate import REFERENCE, Gate, Versions
+from .int8 import WEIGHT_BITS
+
+Graphs = Mapping[str, bytes]  # by network
+
+
+class Fitted(NamedTuple):
+    graphs: Graphs
+    kept: list[str]
+    verdict: Verdict
+
+
+def fp32_graphs(bundle: Bundle) -> dict[str, onnx.ModelProto]:
+    files = bundle.variant("fp32").graphs
+    return {name: onnx.load_from_string(bundle.read(file)) for name, file in files.items()}
+
+
+def backend_on(bundle: Bundle, form: Form, graphs: Graphs) -> HostBackend:
+    """A graph is loaded when it first runs, since the gate may know its answers already."""
+
+    def load(name: str) -> Any:
+        session = cache(lambda: CpuSession(graphs[name], WEIGHT_BITS.get(form, 8)))
+        return lambda feed: session()(feed)
+
+    return HostBackend("onnxruntime", load, bundle, "int8" if form == "uint8" else form, form)
+
+
+class Candidates:
+    """Puts graphs through the gate, and runs none twice."""
+
+    def __init__(self, bundle: Bundle, gate: Gate) -> None:
+        self._bundle, self._gate = bundle, gate
+        self.plain = {name: bundle.graph("fp32", name) for name in bundle.variant("fp32").graphs}
+
+    def judge(self, form: Form, graphs: Graphs) -> Verdict:
+        return self._gate.judge(backend_on(self._bundle, form, graphs), self._versions(graphs))
+
+    def is_promising(self, form: Form, graphs: Graphs) -> bool:
+        candidate = backend_on(self._bundle, form, graphs)
+        return self._gate.is_promising(candidate, self._versions(graphs))
+
+    def with_auxiliaries(self, form: Form, choices: Sequence[Graphs]) -> tuple[Graphs, list[str]]:
+        """Each one's first graph that agrees with FP32, and those that had to leave the first."""
+        chosen = {}
+        for name in self._bundle.spec.auxiliaries:
+            backends = ((one, backend_on(self._bundle, form, one)) for one in choices)
+            agreeing = (one for one, b in backends if self._gate.auxiliary_agrees(name, b))
+            chosen[name] = next(agreeing, self.plain)[name]
+            if chosen[name] is self.plain[name]:
+                self._gate.takes_reference(name, form)
+        return chosen, [name for name, graph in chosen.items() if graph is not choices[0][name]]
+
+    def _versions(self, graphs: Graphs) -> Versions:
+        chains = {b: self._bundle.manifest.networks(b) for b in self._bundle.spec.branches}
+        return {
+            branch: REFERENCE
+            if all(graphs[name] is self.plain[name] for name in chain)
+            else tuple(hash(graphs[name]) for name in chain)
+            for branch, chain in chains.items()
+        }
+
+
+def store_forms(
+    bundle: Bundle, fitted: Mapping[Form, Fitted], windows: int, **changes: Any
+) -> None:
+    """`changes` are other fields of the manifest."""
+    with draft_bundle(bundle.folder) as draft:
+        draft.inherit(bundle)
+        variants = dict(bundle.manifest.variants)
+        for form, (graphs, kept, verdict) in fitted.items():
+            expected = bundle.variant("fp32").expected
+            if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
+                backend = backend_on(bundle, form, graphs)
+                answers = run_probe(backend, bundle) | run_auxiliary_probes(backend, bundle)
+                expected = draft.add_tensors(f"expected.{form}", answers)
+            variants[form] = Variant(
+                graphs={n: draft.add(f"{n}.{form}", "onnx", one) for n, one in graphs.items()},
+                expected=expected,
+                calibration_windows=windows,
+                weight_bits=WEIGHT_BITS.get(form, 8),
+                kept=tuple(kept),
+                verdicts=(verdict,),
+            )
+        draft.describe(variants=variants, **changes)
