@@ -56,9 +56,7 @@ def _go_on(start: Path, data: Path, recipe: Recipe | None, run: Path) -> None:
             lack = f"{data}: has no {unshown[0]} clips to train on, and no earlier ones are found."
             if recipe or clips.activities != earlier.spec.activities:
                 raise GroupactError(f"{lack} Add clips of every activity.")
-            log.warning(
-                "%s So the model is only corrected, which keeps less of what it knew.", lack
-            )
+            log.warning("%s So the model is only corrected, which may cost some recall.", lack)
             method = correct
         else:
             log.info("Going on with %d new clips and %d earlier ones.", len(clips.clips), len(old))

@@ -1,6 +1,5 @@
 """`train --from`, and the path from clips to a judged bundle as the manual gives it."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -65,7 +64,7 @@ def test_a_few_false_alarms_of_one_class_cost_nothing_that_was_known(trained, tm
     run = api.train(walks, tmp_path / "third", start=alone)
     assert "only corrected" in caplog.text
     assert recalls(run, walks)["calm"] == 1
-    assert min(recalls(run, unseen).values()) >= 0.5
+    assert min(recalls(run, unseen).values()) >= 0.9
 
 
 def test_other_classes_keep_the_rows_that_they_share(tmp_path):
@@ -102,8 +101,9 @@ def test_the_manuals_calls_lead_to_a_bundle_whose_fp16_has_passed(trained, tmp_p
 
     assert run("evaluation.md")["report"]["mpca"] >= 0.9
     run("export.md")
-    assert passed_precisions(Bundle("bundle").manifest, "tensorrt", "Orin") == ["fp16", "fp32"]
-    assert "my-clips" not in json.dumps(json.loads(Path("bundle/manifest.json").read_text()))
+    forms = {"fp16": "fp16", "fp32": "fp32"}
+    assert passed_precisions(Bundle("bundle").manifest, forms, "torch", "Orin") == ["fp16", "fp32"]
+    assert "my-clips" not in Path("bundle/manifest.json").read_text()
     rows = run("calibration.md")["report"]["precisions"]
     assert {row["form"] for row in rows} == {"fp32", "fp16", "int8", "uint8"}
     assert {row["accuracy_split"] for row in rows} == {"train"}

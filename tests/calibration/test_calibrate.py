@@ -11,6 +11,9 @@ import pytest
 import torch
 from onnx import TensorProto, numpy_helper
 
+from figure_detector import write_detector
+from groupact.calibration import cascade
+from groupact.calibration.budget import Budget
 from groupact.calibration.calibrate import calibrate
 from groupact.calibration.footage import divided_footage, footage_for_gate
 from groupact.calibration.int8 import to_integer
@@ -22,7 +25,7 @@ from groupact.models.i3d_streaming import StreamingI3D
 from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
 from groupact.runtime import GroupactError, Recognizer
-from groupact.runtime.backends.precision import passed_precisions
+from groupact.runtime.backends.protocol import Logits
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.sources import open_source
 from groupact.train import synthetic
@@ -135,6 +138,50 @@ def test_a_planted_outlier_layer_is_found_and_kept_in_float(footage, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_detector_is_int8_even_where_the_branches_cannot_be(footage, tmp_path):
+    write_detector(tmp_path / "figures.onnx")
+    model = load_checkpoint(RUN).with_detector(str(tmp_path / "figures.onnx"))
+    changes = {"branches": {"flow": model.spec.branches["flow"]}, "fusion": {"flow": 1}}
+    alone = Model(model.spec.model_copy(update=changes), {"flow": model.branches["flow"]})
+    bundle = export_bundle(alone, tmp_path / "bundle")
+    bundle = calibrate(bundle, footage, **QUICK, budget=Budget(drift=0))
+    plain, integer = bundle.variant("fp32"), bundle.variant("uint8")
+    assert outcomes(bundle)["uint8"] == ["passed"]
+    assert set(integer.kept) == {"flow.backbone", "flow.head"}
+    assert all(integer.graphs[name] == plain.graphs[name] for name in integer.kept)
+
+
+def test_a_cascade_stops_above_the_first_answer_that_the_dear_branch_changes(monkeypatch):
+    monkeypatch.setattr(cascade, "DEAR", ("rgb",))
+    spec = Bundle(BUNDLE).spec
+
+    def window(cheap, dear):
+        rows = [np.log([p, *[(1 - p) / 3] * 3]) for p in (cheap, dear)]
+        return {"flow": Logits(rows[0], None), "rgb": Logits(rows[1], None)}
+
+    windows = [window(p, p) for p in (0.99, 0.98, 0.97, 0.96, 0.95, 0.9, 0.3)]
+    windows.append({**window(0.6, 0.5), "rgb": Logits(np.log([0.01, 0.97, 0.01, 0.01]), None)})
+    chosen = cascade.choose_cascade(spec, windows, Budget(drift=1))
+    assert (chosen.dear, chosen.thresholds) == (("rgb",), {"gather": pytest.approx(0.9)})
+    assert cascade.choose_cascade(spec, windows[3:], Budget(drift=1)) is None
+
+
+@pytest.mark.slow
+def test_a_cascade_is_kept_only_while_it_passes(bundle_copy, footage, monkeypatch):
+    monkeypatch.setattr(cascade, "DEAR", ("static", "rgb"))
+    options = {"windows": 32, "check_windows": 104}
+    bundle = calibrate(Bundle(bundle_copy), footage, **options, budget=Budget(drift=0.9))
+    verdict = bundle.manifest.cascade_verdict
+    assert (bundle.spec.cascade.dear, verdict.outcome) == (("static", "rgb"), "passed")
+    assert verdict.milliseconds < verdict.reference_milliseconds  # the same timings, less some
+    assert bundle.variant("fp16").verdicts[0].drift == pytest.approx(verdict.drift, abs=0.01)
+    chosen = bundle.spec.cascade
+    monkeypatch.setattr("groupact.calibration.calibrate.choose_cascade", lambda *_: chosen)
+    bundle = calibrate(bundle, footage, **options)
+    assert bundle.spec.cascade is bundle.manifest.cascade_verdict is None
+
+
+@pytest.mark.slow
 def test_a_planted_overflow_is_kept_out_of_fp16(footage, tmp_path):
     def largest_half(bundle):
         """ONNX Runtime would hide an overflow, so the FP32 graph gives the true values."""
@@ -153,7 +200,7 @@ def test_a_planted_overflow_is_kept_out_of_fp16(footage, tmp_path):
 
     bundle = with_gain(tmp_path, 40_000, slice(None))
     assert largest_half(bundle) > 65504
-    assert passed_precisions(bundle.manifest, "tensorrt", "Orin") == ["fp32"]
+    assert outcomes(bundle)["fp16"] == []
     bundle = calibrate(bundle, footage, **QUICK)
     assert largest_half(bundle) < 65504 / 4
     assert outcomes(bundle)["fp16"] == ["passed"]
