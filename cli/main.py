@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..runtime.base.errors import GroupactError, missing_package
-from . import accuracy, demo, deploy, diagnose, latency, recognise, study, training
+from . import accuracy, demo, deploy, diagnose, latency, recognise, study, training, watch
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
@@ -27,8 +27,12 @@ for command in (
     deploy.export,
     accuracy.calibrate,
     accuracy.verify,
+    training.info,
     deploy.build,
     recognise.run,
+    watch.watch,
+    watch.alarms,
+    watch.dataset,
     latency.profile,
     diagnose.doctor,
 ):

@@ -1,50 +1,38 @@
-"""The state of a run, as the live page, Prometheus and a health check want it."""
+"""The state of a run, as the page, Prometheus and a health check want it."""
 
-import io
 import math
-import time
-from collections import deque
-from dataclasses import asdict
+import secrets
+from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
-from PIL import Image
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from ...outputs.render.group_overlay import draw
+from ...bundle.settings import ModelSpec
+from ...frames.notices import Notice
 from ...outputs.render.overlay import PALETTE
 from ...pipeline.decision import Answer
 from ...pipeline.events import Event
 from ...pipeline.sink import Sink
+from ...sources.source import Source
+from .feed import LIVE_SECONDS, Feed
 
-TIMELINE_SECONDS = 60
-SILENT_SECONDS = 10  # or three times the last latency, on a box that is that slow
-
-
-class Feed:
-    def __init__(self) -> None:
-        self.latest: Answer | None = None
-        self.answered_at = -math.inf
-        self.ending: str | None = None
-        self.skipped = 0
-        self.timeline: deque[tuple[float, str | None, float]] = deque()
-
-    @property
-    def status(self) -> str:
-        if self.ending or not self.latest:
-            return self.ending or "waiting"
-        patience = max(SILENT_SECONDS, 3 * (self.latest.decision.latency or 0))
-        return "running" if time.monotonic() - self.answered_at < patience else "silent"
+WELL = {"running", "queued", "finished"}
+UNTRAINED = "This model is untrained. Its answers mean nothing."
 
 
 class Monitor(Sink):
-    def __init__(self, sources: list[str], activities: tuple[str, ...]) -> None:
-        self._feeds = {source: Feed() for source in sources}
-        self._colours = {
-            name: "#{:02x}{:02x}{:02x}".format(*PALETTE[index % len(PALETTE)])
-            for index, name in enumerate(activities)
-        }
+    def __init__(self, sources: Sequence[Source], spec: ModelSpec) -> None:
+        if isinstance(spec, tuple):  # names and activities, as runtime/sinks.py still passes them
+            sources = [SimpleNamespace(name=name, is_live=True, length=None) for name in sources]
+            spec = SimpleNamespace(activities=spec, trained=True, notice="")
+        self.spec = spec
+        self.feeds: dict[str, Feed] = {}  # replaced at each change, so any thread may read it
+        self.asked_at = -math.inf  # when a browser last took the state
+        self._instance = secrets.token_hex(4)
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self._series: dict[str, set[tuple[Any, tuple[str, ...]]]] = {}
 
         def metric(kind: Any, name: str, meaning: str, *labels: str) -> Any:
             return kind(f"groupact_{name}", meaning, ["source", *labels], registry=self.registry)
@@ -55,59 +43,71 @@ class Monitor(Sink):
         self._latency = metric(Histogram, "latency_seconds", "From a live key frame to its answer")
         self._people = metric(Gauge, "people", "People in view")
         self._scores = metric(Gauge, "score", "The latest probability", "activity")
-        up = metric(Gauge, "source_up", "Whether the source is answering")
-        for source, feed in self._feeds.items():
-            up.labels(source).set_function(lambda feed=feed: feed.status == "running")
+        self._up = metric(Gauge, "source_up", "Whether the source is answering")
+        self._faults = metric(Gauge, "picture_fault", "Whether the picture has it", "fault")
+        for source in sources:
+            self.add(source, source)
+
+    def add(self, source: Source, recording: Source | None) -> None:
+        feed = Feed(source, recording)
+        self.feeds = self.feeds | {source.name: feed}
+        self._of(self._up, source.name).set_function(lambda: feed.status == "running")
+        for fault in ("frozen", "black") if source.is_live else ():
+            self._of(self._faults, source.name, fault).set_function(
+                lambda fault=fault: feed.status == fault
+            )
+
+    def remove(self, name: str) -> None:
+        self.feeds = {key: feed for key, feed in self.feeds.items() if key != name}
+        for metric, labels in self._series.pop(name):
+            metric.remove(*labels)
+
+    def arrange(self, names: Sequence[str]) -> None:
+        self.feeds = {name: self.feeds[name] for name in names}
 
     def answer(self, answer: Answer) -> None:
-        decision = answer.decision
-        feed = self._feeds[source := decision.source]
-        feed.latest, feed.answered_at = answer, time.monotonic()
-        feed.skipped += decision.skipped
-        feed.timeline.append((decision.time, decision.activity, decision.confidence))
-        while feed.timeline[0][0] < decision.time - TIMELINE_SECONDS:
-            feed.timeline.popleft()
-        self._decisions.labels(source).inc()
-        self._skipped.labels(source).inc(decision.skipped)
-        self._people.labels(source).set(sum(len(d.actors) + d.left_out for d in answer.decisions))
-        for activity, score in decision.scores.items():
-            self._scores.labels(source, activity).set(score)
-        if decision.latency is not None:
-            self._latency.labels(source).observe(decision.latency)
+        first, decisions = answer.decision, answer.decisions
+        self.feeds[source := first.source].answer(answer)
+        self._of(self._decisions, source).inc()
+        self._of(self._skipped, source).inc(first.skipped)
+        self._of(self._people, source).set(sum(len(d.actors) + d.left_out for d in decisions))
+        for activity in first.scores:
+            self._of(self._scores, source, activity).set(max(d.scores[activity] for d in decisions))
+        if first.latency is not None:
+            self._of(self._latency, source).observe(first.latency)
 
     def event(self, event: Event) -> None:
+        self.feeds[event.source].event(event)
         if event.end is None:
-            self._events.labels(event.source, event.activity).inc()
+            self._of(self._events, event.source, event.activity).inc()
+
+    def notice(self, source: str, notice: Notice) -> None:
+        self.feeds[source].notice(notice)
 
     def ended(self, source: str, error: Exception | None) -> None:
-        self._feeds[source].ending = "failed" if error else "finished"
+        self.feeds[source].ended(error)
 
     def health(self) -> dict[str, str]:
-        return {source: feed.status for source, feed in self._feeds.items()}
+        return {name: feed.status for name, feed in self.feeds.items()}
 
-    def state(self) -> dict[str, Any]:
-        sources = [
-            {
-                "name": source,
-                "status": feed.status,
-                "skipped": feed.skipped,
-                "decision": asdict(feed.latest.decision) if feed.latest else None,
-                "timeline": list(feed.timeline),
-            }
-            for source, feed in self._feeds.items()
-        ]
+    def state(self, focus: str | None = None) -> dict[str, Any]:
+        """Timelines are long, so only the source in `focus`, or a lone one, comes with its own."""
+        spec, feeds = self.spec, self.feeds
         return {
-            "activities": list(self._colours.items()),
-            "span": TIMELINE_SECONDS,
-            "sources": sources,
+            "instance": self._instance,
+            "notice": " ".join(filter(None, ["" if spec.trained else UNTRAINED, spec.notice])),
+            "activities": [
+                (name, "#{:02x}{:02x}{:02x}".format(*PALETTE[index % len(PALETTE)]))
+                for index, name in enumerate(spec.activities)
+            ],
+            "span": LIVE_SECONDS,
+            "sources": [one.state(name == focus or len(feeds) == 1) for name, one in feeds.items()],
         }
 
-    def picture(self, position: int) -> bytes | None:
-        """A source's last key frame as JPEG. It is drawn only when somebody looks."""
-        feeds = list(self._feeds.values())
-        if position >= len(feeds) or not (latest := feeds[position].latest):
-            return None
-        content = io.BytesIO()
-        drawn = draw(latest.window.key, latest, latest, panel=False)
-        Image.fromarray(drawn).save(content, "JPEG", quality=82)
-        return content.getvalue()
+    def _of(self, metric: Any, source: str, *labels: str) -> Any:
+        values = (
+            source.encode(errors="replace").decode(),
+            *labels,
+        )  # a file's name may be any bytes
+        self._series.setdefault(source, set()).add((metric, values))
+        return metric.labels(*values)

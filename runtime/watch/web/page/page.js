@@ -1,61 +1,78 @@
-// Names and labels are users' text, so they are only ever set through textContent.
-const main = document.querySelector("main");
+import { showAlarms } from "./alarms.js";
+import { ask, element, fill, find, moment, place, setText, showText } from "./common.js";
+import { showDetail } from "./detail.js";
+import { openAlarm } from "./review.js";
+import { focused, showWall } from "./wall.js";
 
-function element(tag, text = "") {
-  return Object.assign(document.createElement(tag), { textContent: text });
+const POLL_MS = 250, PATIENCE_MS = 2500;
+let state = null, askedAt = Date.now(), failure = "", audio = null, beepedAt = 0, known = null;
+
+function showHeader(isOffline) {
+  const ongoing = isOffline ? [] : state.alarms?.ongoing ?? [];
+  const count = (status) => state.sources.filter((source) => source.status === status).length;
+  const total = state.sources.length, finished = count("finished");
+  const down = total - count("running") - count("queued") - finished;
+  const summary = finished === total ? "Finished" : down ? `${down} of ${total} not being watched`
+    : state.sources.some((source) => source.live) ? `Watching ${total - finished}` : `${finished} of ${total} done`;
+  setText(find("#summary"), isOffline ? "" : summary);
+  find("#summary").classList.toggle("bad", down > 0);
+  showText(find("#notice"), state.notice);
+  showText(find("#problems"), isOffline ? "" : state.alarms?.problems.join("\n") ?? "");
+  fill(find("#ongoing"), ongoing.map((alarm) => alarm.id), () => ongoing.map((alarm) =>
+    element("button", { onclick: () => openAlarm(alarm.id) }, element("strong", {}, alarm.activity), ` ${place(alarm)}`)));
+  document.body.classList.toggle("alarmed", ongoing.length > 0);
+  document.title = isOffline ? "Not answering · groupact"
+    : ongoing.length ? `⚠ ${ongoing[0].activity} at ${place(ongoing[0])}` : "groupact";
+  find("#sound").hidden = !state.alarms;
+  // A hidden tab asks seldom, so an alarm may have come and gone since the last time.
+  const newest = state.alarms?.recent[0]?.[3] ?? "";
+  if ((isOffline || ongoing.length || (known !== null && newest > known)) && audio) beep();
+  known = known > newest ? known : newest;
 }
 
-function scoreRow([name, colour], score) {
-  const row = element("li"), bar = element("i"), percent = `${Math.round(100 * score)}%`;
-  bar.style.setProperty("--colour", colour);
-  bar.style.setProperty("--score", percent);
-  row.append(element("span", name), element("span", percent), bar);
-  return row;
+function beep() {
+  if (Date.now() - beepedAt < 1500) return;
+  beepedAt = Date.now();
+  const tone = new OscillatorNode(audio, { frequency: 880 });
+  tone.connect(new GainNode(audio, { gain: 0.2 })).connect(audio.destination);
+  tone.start();
+  tone.stop(audio.currentTime + 0.25);
 }
 
-function drawTimeline(canvas, timeline, colours, span) {
-  const pen = canvas.getContext("2d"), scale = canvas.width / span, now = timeline.at(-1)[0];
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  timeline.forEach(([time, activity, confidence], index) => {
-    if (activity === null) return;
-    // An outage stays empty instead of taking the colour of the answer after it.
-    const length = Math.min(time - (timeline[index - 1]?.[0] ?? time - 0.3), 2);
-    const right = Math.round(canvas.width - (now - time) * scale), width = Math.ceil(length * scale);
-    pen.fillStyle = colours.get(activity);
-    pen.fillRect(right - width, canvas.height * (1 - confidence), width, canvas.height);
-  });
+// Also runs on a timer of its own, so a request that hangs cannot leave the page looking current.
+function show() {
+  const isOffline = Date.now() - askedAt > PATIENCE_MS;
+  const hasEnded = state && !state.alarms && state.sources.every((one) => ["finished", "failed"].includes(one.status));
+  const text = hasEnded ? "The run has ended. With --stay, groupact keeps its video here to play."
+    : `groupact is not answering. ${failure}Nothing here is newer than ${moment(askedAt)}.`;
+  showText(find("#offline"), isOffline ? text : "");
+  document.body.classList.toggle("offline", isOffline && !hasEnded);
+  if (!state) return;
+  showHeader(isOffline && !hasEnded);
+  showWall(state, isOffline);
+  showDetail(state, isOffline);
+  if (!isOffline) showAlarms(state);
 }
 
-function show(source, position, state) {
-  if (!main.children[position]) main.append(document.querySelector("template").content.cloneNode(true));
-  const section = main.children[position], find = (selector) => section.querySelector(selector);
-  const decision = source.decision, picture = find("img");
-  find("h2").textContent = source.name;
-  find(".status").textContent = find(".status").dataset.status = section.dataset.status = source.status;
-  if (!decision) return;
-  find(".activity").textContent = decision.activity ?? "nobody in view";
-  find(".scores").replaceChildren(...state.activities.map((one) => scoreRow(one, decision.scores[one[0]])));
-  find(".latency").textContent = decision.latency === null ? "–" : `${Math.round(1000 * decision.latency)} ms`;
-  find(".people").textContent = decision.actors.length + decision.left_out;
-  find(".skipped").textContent = source.skipped;
-  drawTimeline(find("canvas"), source.timeline, new Map(state.activities), state.span);
-  const address = `picture/${position}.jpg?frame=${decision.frame}`;
-  if (picture.complete && picture.getAttribute("src") !== address) picture.src = address;
-  picture.hidden = false;
-}
-
-async function refresh() {
-  const notice = document.querySelector("#notice");
+async function poll() {
+  const asked = Date.now();
   try {
-    const state = await (await fetch("state")).json();
-    state.sources.forEach((source, position) => show(source, position, state));
-    const isUntrained = state.sources.some((source) => source.decision?.untrained);
-    notice.textContent = isUntrained ? "This model is untrained. Its answers mean nothing." : "";
-  } catch {
-    notice.textContent = "groupact is not answering.";
-    for (const section of main.children) section.dataset.status = "silent";
+    state = await ask("state", { focus: focused() });
+    [askedAt, failure] = [asked, ""];
+  } catch (error) {
+    failure = error.name === "Error" ? `${error.message} ` : "";
   }
-  setTimeout(refresh, 150);
+  setTimeout(poll, POLL_MS);
+  show();
 }
 
-refresh();
+find("#sound").onclick = ({ target }) => {
+  audio?.close();
+  audio = audio ? null : new AudioContext();
+  target.textContent = audio ? "Sound on" : "Sound off";
+  target.ariaPressed = Boolean(audio);
+  if (audio) beep();
+};
+for (const change of ["visibilitychange", "hashchange", "resize"]) addEventListener(change, show);
+setInterval(show, 500);
+poll();

@@ -1,0 +1,32 @@
+"""Disk space that is set aside, so that a full disk still has room for alarms' rows."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+SIZE = 4 << 20  # thousands of alarms, without their pictures
+
+
+class Reserve:
+    def __init__(self, store: Path) -> None:
+        self._path = store / "reserve"
+
+    @property
+    def is_held(self) -> bool:
+        """While it is not, what little space there is must not go on pictures."""
+        return self._path.exists()
+
+    def release(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+    def review(self) -> None:
+        """Give it up when the disk is nearly full, and take it again when there is room."""
+        try:
+            free = shutil.disk_usage(self._path.parent).free
+            if free < SIZE / 4:
+                self.release()
+            elif free > 2 * SIZE and not self.is_held:
+                self._path.write_bytes(bytes(SIZE))
+        except OSError:
+            self.release()
