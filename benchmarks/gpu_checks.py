@@ -1,16 +1,14 @@
-"""The timings of `gpu.py`. Each runs in its own process and prints figures as JSON lines."""
+"""The timings of `gpu.py`, as JSON lines. Our own figures come first, then floors and peers."""
 
-import json
-import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+import typer
+from gpu_timing import Bench, Work, report
 
 from groupact.export.parity import make_probe
 from groupact.export.to_onnx import export_bundle
@@ -18,229 +16,177 @@ from groupact.models.inference import inference_head
 from groupact.runtime import Recognizer
 from groupact.runtime.backends.device.backend import DeviceBackend
 from groupact.runtime.backends.probe import probe_frames, probe_slots
-from groupact.runtime.backends.selection import gpu_backends, open_backend
-from groupact.runtime.gpu.cuda import CudaDevice
-from groupact.runtime.gpu.device import Buffer
+from groupact.runtime.backends.selection import named_kind, open_backend
+from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.gpu.flow import DeviceFlow
 from groupact.runtime.gpu.head import FusedHead
 from groupact.train.checkpoint import untrained_model
-from groupact.train.recipe import load_recipe
+from groupact.train.recipe import Recipe, load_recipe
 from groupact.train.synthetic import Episode
-from plain_flow import PLAIN_KERNELS, PlainFlow
+from plain_flow import PlainFlow
 
 HOP = 5
-RECIPE = load_recipe("volleyball")
-SETTINGS = RECIPE.input
-PROBE = make_probe(SETTINGS)
+NOT_INSTALLED = 77  # an exit status
+TINY = {"backbone": "test_resnet"}
+REHEARSAL = {"input": {"height": 32, "width": 48}, "static": TINY, "rgb": TINY}
 
 
-def report(name: str, value: float, unit: str, target: str = "") -> None:
-    print(
-        json.dumps({"figure": name, "value": round(value, 4), "unit": unit, "target": target}),
-        flush=True,
-    )
+class Checks(Bench):
+    def __init__(self, scratch: Path, is_rehearsal: bool) -> None:
+        super().__init__(is_rehearsal)
+        self.scratch, self.recipe = scratch, self.load("volleyball")
+        self.settings, self.probe = self.recipe.input, make_probe(self.recipe.input)
+        episode, size = Episode.random("scatter", np.random.default_rng(0)), self.settings
+        self.pictures = [
+            np.array(episode.draw(n).resize((size.width, size.height))) for n in range(20)
+        ]
 
-
-def mean_ms(enqueue: Callable[[], object], repeats: int = 200) -> float:
-    """The mean over back-to-back runs, with one wait for the whole GPU at each end."""
-    for _ in range(3):
-        enqueue()
-    torch.cuda.synchronize()
-    started = time.perf_counter()
-    for _ in range(repeats):
-        enqueue()
-    torch.cuda.synchronize()
-    return 1000 * (time.perf_counter() - started) / repeats
-
-
-def floor_ms(operations: float, moved_bytes: float) -> float:
-    """The least time that this GPU's measured FP16 rate and bandwidth allow."""
-    square = torch.ones(4096, 4096, dtype=torch.half, device="cuda")
-    block = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
-    computing = operations * mean_ms(lambda: square @ square, 20) / (2 * 4096**3)
-    return max(computing, moved_bytes * mean_ms(block.clone, 20) / (2 * block.numel()))
-
-
-def count_operations(work: Callable[[], object]) -> int:
-    with FlopCounterMode(display=False) as counter:
-        work()
-    return counter.get_total_flops()
-
-
-def in_half(module: Callable[..., object], *inputs: object) -> object:
-    with torch.autocast("cuda", torch.half, cache_enabled=False):
-        return module(*inputs)
-
-
-def as_graph(work: Callable[[], object]) -> Callable[[], None]:
-    mean_ms(work, 1)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    return graph.replay
-
-
-def shared(tensor: torch.Tensor) -> Buffer:
-    return Buffer(tensor.data_ptr(), tuple(tensor.shape), tensor[:0].cpu().numpy().dtype, tensor)
-
-
-def slots() -> list[torch.Tensor]:
-    return [torch.tensor(PROBE[name], device="cuda")[None] for name in ("boxes", "mask")]
-
-
-def pictures() -> list[np.ndarray]:
-    episode = Episode.random("scatter", np.random.default_rng(0))
-    return [np.array(episode.draw(n).resize((SETTINGS.width, SETTINGS.height))) for n in range(20)]
-
-
-def head(_: Path) -> None:
-    plain = untrained_model(RECIPE).branches["static"].head
-    weights = {name: t.numpy() for name, t in inference_head(plain).state_dict().items()}
-    maps = [torch.rand(1, *shape, device="cuda") for shape in ((288, 87, 157), (768, 43, 78))]
-    boxes, mask = slots()
-    torch.cuda.synchronize()
-    device = CudaDevice()
-    with device.active():
-        inputs = [shared(one) for one in maps]
-        fused = FusedHead(
-            device, RECIPE.head, weights, inputs, shared(boxes), shared(mask), device.new_stream()
+    def load(self, name: str) -> Recipe:
+        """A rehearsal reads the real recipe too, in case it no longer loads."""
+        recipe = load_recipe(name, detector={"model": "none"})
+        return (
+            load_recipe("demo", detector={"model": "none"}, **REHEARSAL)
+            if self.is_rehearsal
+            else recipe
         )
-        ours = mean_ms(fused.enqueue)
-    report("Head, fused", ours, "ms")
-    arguments = ([one.half() for one in maps], boxes, mask)
-    eager = partial(in_half, plain.cuda().half(), *arguments)
-    size = 2 * sum(values.size for values in weights.values())
-    report("Head, floor", floor_ms(count_operations(eager), size), "ms")
-    report("Head, PyTorch eager FP16", mean_ms(eager), "ms")
-    peer = mean_ms(as_graph(partial(in_half, torch.compile(plain), *arguments)))
-    report("Head, torch.compile FP16 in a CUDA graph", peer, "ms")
-    report("Head, against torch.compile", peer / ours, "×", "at least 2")
 
+    def bundle(self, recipe: Recipe) -> Bundle:
+        """Exported by the first step that needs it."""
+        folder = self.scratch / recipe.name
+        return Bundle(folder) if folder.exists() else export_bundle(untrained_model(recipe), folder)
 
-def flow(_: Path) -> None:
-    device, times = CudaDevice(PLAIN_KERNELS), []
-    with device.active():
-        stream = device.new_stream()
-        pair = [device.constant(one.transpose(2, 0, 1), stream) for one in pictures()[:2]]
-        for kind in (DeviceFlow, PlainFlow):
-            solver = kind(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, stream)
-            times.append(mean_ms(partial(solver.solve, *pair)))
-    report("TV-L1 at 720p", times[0], "ms", "at most 0.6")
-    # Each warp must read two pictures and read and write six planes of state.
-    planes = sum(14 * level.warps * level.height * level.width for level in solver.levels)
-    report("TV-L1, floor", floor_ms(0, 4 * planes), "ms")
-    report("TV-L1, one launch a step", times[1], "ms")
-    report("TV-L1, against one launch a step", times[1] / times[0], "×", "at least 2")
+    def slots(self) -> list[torch.Tensor]:
+        return [torch.tensor(self.probe[n], device=self.place)[None] for n in ("boxes", "mask")]
 
+    def head(self) -> None:
+        branch, device = untrained_model(self.recipe).branches["static"].eval(), self.device
+        picture = torch.from_numpy(probe_frames(self.probe, self.settings, "static"))[None]
+        maps, stream = [one.contiguous() for one in branch.backbone(picture)], device.new_stream()
+        weights = {name: t.numpy() for name, t in inference_head(branch.head).state_dict().items()}
+        values = [one.numpy() for one in maps] + [self.probe[n][None] for n in ("boxes", "mask")]
+        *inputs, boxes, mask = (device.constant(one, stream) for one in values)
+        fused = FusedHead(device, self.recipe.head, weights, inputs, boxes, mask, stream)
+        report("Head, fused", ours := self.mean_ms(fused.enqueue), "ms")
+        plain = branch.head.to(self.place, torch.half)
+        arguments = ([one.to(self.place, torch.half) for one in maps], *self.slots())
+        eager = partial(self.in_half, plain, *arguments)
+        report("Head, floor", self.floor_ms(eager, 2 * sum(w.size for w in weights.values())), "ms")
+        report("Head, PyTorch eager FP16", self.mean_ms(eager), "ms")
+        peer = self.mean_ms(self.as_graph(partial(self.in_half, self.compiled(plain), *arguments)))
+        report("Head, torch.compile FP16 in a CUDA graph", peer, "ms")
+        report("Head, against torch.compile", peer / ours, "×", "at least 2")
 
-def pipeline(scratch: Path) -> None:
-    export_bundle(untrained_model(RECIPE), scratch / "bundle")
-    frames, boxes = pictures(), PROBE["boxes"] * np.tile([SETTINGS.width, SETTINGS.height], 2)
-    for name in gpu_backends():
-        free = torch.cuda.mem_get_info()[0]
-        recognizer = Recognizer(scratch / "bundle", backend=name, precision="fp16", hop=HOP)
+    def flow(self) -> None:
+        device, settings, stream = self.device, self.settings, self.device.new_stream()
+        pair = [device.constant(one.transpose(2, 0, 1), stream) for one in self.pictures[:2]]
+        tiled, plain = (
+            kind(device, settings.height, settings.width, settings.flow, stream)
+            for kind in (DeviceFlow, PlainFlow)
+        )
+        ours, peer = (self.mean_ms(partial(one.solve, *pair)) for one in (tiled, plain))
+        report(f"TV-L1 at {settings.height}p", ours, "ms", "at most 0.6")
+        report("TV-L1, one launch a step", peer, "ms")
+        report("TV-L1, against one launch a step", peer / ours, "×", "at least 2")
+        # Each warp must read two pictures and read and write six planes of state.
+        planes = sum(14 * level.warps * level.height * level.width for level in tiled.levels)
+        report("TV-L1, floor", self.floor_ms(None, 4 * planes), "ms")
+
+    def pipeline(self, name: str) -> None:
+        settings, folder = self.settings, self.bundle(self.recipe).folder
+        boxes = self.probe["boxes"] * np.tile([settings.width, settings.height], 2)
+        free = self.device.driver.mem_get_info()[0]
+        recognizer = Recognizer(folder, backend=name, precision="fp16", hop=HOP)
+        warm_up, decisions = (0, 3) if self.is_rehearsal else (10, 210)
         latencies, ends = [], []
-        for index in range(HOP * 210):
-            started = time.perf_counter()
-            if recognizer.push(frames[index % len(frames)], index / SETTINGS.frame_rate, boxes):
+        for index in range(HOP * decisions):
+            picture, started = self.pictures[index % len(self.pictures)], time.perf_counter()
+            if recognizer.push(picture, index / settings.frame_rate, boxes):
                 ends.append(time.perf_counter())
                 latencies.append(1000 * (ends[-1] - started))
-        report(f"{name}: p99 latency", np.percentile(latencies[10:], 99).item(), "ms", "at most 10")
-        report(f"{name}: throughput", 1 / np.diff(ends[10:]).mean(), "decisions/s", "2 × the peer")
-        report(f"{name}: GPU memory", (free - torch.cuda.mem_get_info()[0]) / 2**20, "MiB")
-        del recognizer
+        slowest, period = np.percentile(latencies[warm_up:], 99), np.diff(ends[warm_up:]).mean()
+        report(f"{name}: p99 latency", float(slowest), "ms", "at most 10")
+        report(f"{name}: throughput", 1 / period, "decisions/s", "2 × the peer")
+        report(f"{name}: GPU memory", (free - self.device.driver.mem_get_info()[0]) / 2**20, "MiB")
 
-
-def streaming(scratch: Path) -> None:
-    """The three branches alone, against the windowed model on torch.compile."""
-    model, (boxes, mask), inputs = untrained_model(RECIPE), slots(), blank_inputs()
-    torch.backends.cudnn.benchmark = True
-    compiled = {name: torch.compile(branch.cuda()) for name, branch in model.branches.items()}
-    windowed = mean_ms(
-        lambda: [in_half(b, inputs[n], boxes, mask) for n, b in compiled.items()], 30
-    )
-    report("Windowed, torch.compile FP16", windowed, "ms")
-    recipe = load_recipe("volleyball-stream", detector={"model": "none"})
-    bundle = export_bundle(untrained_model(recipe), scratch / "streaming")
-    for name in gpu_backends():
-        backend = open_backend(bundle, name, "fp16")
+    def streaming(self, name: str) -> None:
+        """The three branches alone. Their peer is the windowed model, in the step `peer`."""
+        backend = open_backend(self.bundle(self.load("volleyball-stream")), name, "fp16")
         assert isinstance(backend, DeviceBackend)
-        with backend.device.active():
-            backend.send_slots(probe_slots(PROBE))
-            for hop in (2, 4, 10):
-                ours = mean_ms(stepper(backend, hop), 50)
-                report(f"{name}: streaming, hop {hop}", ours, "ms")
-                report(
-                    f"{name}: against the peer", windowed / ours, "×", "at least 2.5" * (hop == 2)
-                )
+        backend.send_slots(probe_slots(self.probe))
+        for hop in (2, 4, 10):
+            target = "the windowed peer's over 2.5" * (hop == 2)
+            time_ms = self.mean_ms(self._stepper(backend, hop), 50)
+            report(f"{name}: streaming, hop {hop}", time_ms, "ms", target)
+
+    def _stepper(self, backend: DeviceBackend, hop: int) -> Work:
+        """Each call is the next decision. The frames stay the same, and only their keys move on."""
+        settings, starts, stream = backend.bundle.spec.input, count(0, hop), backend.stream
+        states = {name: branch.new_state() for name, branch in backend.branches.items()}
+        windows = {
+            name: list(backend.device.constant(probe_frames(self.probe, settings, name), stream))
+            for name in states
+        }
+
+        def step() -> None:
+            start = next(starts)
+            for name, frames in windows.items():
+                keys = tuple(range(start, start + len(frames)))
+                backend.branches[name].start(states[name], keys, frames, after=stream)
+            for branch in backend.branches.values():
+                branch.finish()
+
+        return step
+
+    def peer(self) -> None:
+        device, settings, stream = self.device, self.settings, self.device.new_stream()
+        model, slots = untrained_model(self.recipe), self.slots()
+        plain = {name: branch.eval().to(self.place) for name, branch in model.branches.items()}
+        inputs = {
+            name: torch.tensor(probe_frames(self.probe, settings, name)[None], device=self.place)
+            for name in plain
+        }
+
+        def networks(branches: dict) -> list[object]:
+            return [self.in_half(one, inputs[name], *slots) for name, one in branches.items()]
+
+        size = 2 * sum(weight.numel() for weight in model.modules().parameters())
+        size += sum(tensor.nbytes for tensor in inputs.values())
+        report("A decision's networks, floor", self.floor_ms(partial(networks, plain), size), "ms")
+        report("Weights and inputs, floor of GPU memory", size / 2**20, "MiB")
+        torch.backends.cudnn.benchmark = True
+        compiled = partial(networks, {name: self.compiled(one) for name, one in plain.items()})
+        report("Windowed, torch.compile FP16", self.mean_ms(compiled, 30), "ms")
+        host = device.pinned((HOP + 1, 3, settings.height, settings.width), np.uint8)
+        host[:] = np.stack(self.pictures[: HOP + 1]).transpose(0, 3, 1, 2)
+        frames, rgb, fields = device.constant(host, stream), inputs["rgb"][0], inputs["flow"][0]
+        new = frames.view(host[1:].shape, host[0].size)
+        solver = PlainFlow(device, settings.height, settings.width, settings.flow, stream)
+
+        def decide() -> None:
+            device.upload(new, host[1:], stream)
+            rgb[:] = torch.cat([rgb[HOP:], self.as_tensor(new, stream)])
+            fields[:] = fields.roll(-HOP, 0)
+            for step in range(HOP):
+                field = solver.solve(frames[step], frames[step + 1])
+                fields[step - HOP] = self.as_tensor(field, stream)
+            compiled()
+            device.synchronize(stream)
+
+        with self.torch_on(stream):
+            rate = 1000 / self.mean_ms(decide, 50)
+        report("torch.compile FP16 with plain flow: throughput", rate, "decisions/s")
 
 
-def stepper(backend: DeviceBackend, hop: int) -> Callable[[], None]:
-    """Each call is the next decision. The frames stay the same, and only their keys move on."""
-    settings, starts = backend.bundle.spec.input, count(0, hop)
-    states = {name: branch.new_state() for name, branch in backend.branches.items()}
-    windows = {
-        name: list(backend.device.constant(probe_frames(PROBE, settings, name), backend.stream))
-        for name in states
-    }
-
-    def step() -> None:
-        start = next(starts)
-        for name, frames in windows.items():
-            keys = tuple(range(start, start + len(frames)))
-            backend.branches[name].start(states[name], keys, frames, after=backend.stream)
-        for branch in backend.branches.values():
-            branch.finish()
-
-    return step
-
-
-def blank_inputs() -> dict[str, torch.Tensor]:
-    rgb = torch.zeros(1, *SETTINGS.shape("rgb"), dtype=torch.uint8, device="cuda")
-    fields = torch.zeros(1, *SETTINGS.shape("flow"), device="cuda")
-    return {"static": rgb[:, SETTINGS.before, None], "rgb": rgb, "flow": fields}
-
-
-def peer(_: Path) -> None:
-    model, (boxes, mask), inputs = untrained_model(RECIPE), slots(), blank_inputs()
-    host = torch.tensor(np.stack(pictures()[:HOP])).pin_memory()
-    rgb, fields = inputs["rgb"], inputs["flow"]
-    plain = {name: branch.cuda() for name, branch in model.branches.items()}
-    operations = count_operations(
-        lambda: [in_half(b, inputs[n], boxes, mask) for n, b in plain.items()]
-    )
-    size = 2 * sum(weight.numel() for weight in model.modules().parameters())
-    size += sum(tensor.nbytes for tensor in inputs.values())
-    report("A decision's networks, floor", floor_ms(operations, size), "ms")
-    report("Weights and inputs, floor of GPU memory", size / 2**20, "MiB")
-    torch.backends.cudnn.benchmark = True
-    compiled = {name: torch.compile(branch) for name, branch in plain.items()}
-    device = CudaDevice(PLAIN_KERNELS)
-    with device.active():
-        stream = device.new_stream()
-        solver = PlainFlow(device, SETTINGS.height, SETTINGS.width, SETTINGS.flow, stream)
-
-        def decide() -> list[object]:
-            rgb[0] = torch.cat([rgb[0, HOP:], host.cuda(non_blocking=True).permute(0, 3, 1, 2)])
-            fields[0] = fields[0].roll(-HOP, 0)
-            for step in range(-HOP, 0):
-                field = solver.solve(shared(rgb[0, step - 1]), shared(rgb[0, step]))
-                fields[0, step] = torch.as_tensor(field, device="cuda")
-            results = [in_half(b, inputs[name], boxes, mask) for name, b in compiled.items()]
-            torch.cuda.current_stream().synchronize()
-            return results
-
-        torch.cuda.synchronize()
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)):
-            report(
-                "torch.compile FP16 with plain flow: throughput",
-                1000 / mean_ms(decide, 50),
-                "decisions/s",
-            )
+def main(scratch: Path, words: list[str], rehearse: bool = False) -> None:
+    """`words` is a check, and for some a backend."""
+    check, *backend = words
+    if backend and not ((kind := named_kind(backend[0])).on_gpu and kind.is_installed()):
+        print(f"{backend[0]} is not installed for the GPU")
+        raise typer.Exit(NOT_INSTALLED)
+    checks = Checks(scratch, rehearse)
+    with torch.no_grad(), checks.device.active():
+        getattr(checks, check)(*backend)
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        {check.__name__: check for check in (head, flow, pipeline, peer, streaming)}[sys.argv[1]](
-            Path(sys.argv[2])
-        )
+    typer.run(main)
