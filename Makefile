@@ -1,24 +1,32 @@
 PYTHON ?= python3
 PYTHON310 ?= python3.10
 BIN := .venv/bin
+JETPACK := .venv/jetpack/bin
+# A file stays in one worker, so that its costly fixtures are built once.
+PYTEST := -m pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow test-jetpack lint
+.PHONY: demo test test-slow test-jetpack test-driver lint jetpack
 
-demo: .venv/installed
+test test-slow test-jetpack test-driver: export OMP_NUM_THREADS = 1
+
+demo: .venv/demo
 	$(BIN)/groupact demo
 
 test: .venv/installed
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/python $(PYTEST) -m "not slow"
 
 test-slow: .venv/installed
 	$(BIN)/pip install --quiet -e ".[ray,rtx]"
-	$(BIN)/pytest -m slow
+	$(BIN)/python $(PYTEST) -m slow
 
 # The runtime alone, on the versions that JetPack 6 has.
-test-jetpack:
-	$(PYTHON310) -m venv .venv/jetpack
-	.venv/jetpack/bin/pip install --quiet ".[cpu]" "numpy==1.26.*" "opencv-python-headless==4.8.*" hypothesis pytest
-	.venv/jetpack/bin/pytest -m "not slow" tests/runtime
+test-jetpack: jetpack
+	$(JETPACK)/python $(PYTEST) -m "not slow" tests/runtime
+
+jetpack:
+	test -x $(JETPACK)/python || $(PYTHON310) -m venv .venv/jetpack
+	$(JETPACK)/pip install --quiet ".[cpu]" "numpy==1.26.*" "opencv-python-headless==4.8.*" \
+		hypothesis pytest pytest-xdist
 
 # mypy cannot follow setuptools' package-dir, so it sees the tree through a link named groupact.
 lint: .venv/installed
@@ -29,7 +37,15 @@ lint: .venv/installed
 		--cache-dir "$(CURDIR)/.mypy_cache" \
 		$(addprefix groupact/,calibration cli export models runtime train benchmarks)
 
-.venv/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+.venv/demo: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -e ".[cpu,train]"
+	touch $@
+
+.venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -e ".[cpu,train,dev]"
 	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+include tests/driver/driver.mk

@@ -11,8 +11,9 @@ from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.manifest import Verdict
 from ..runtime.bundle.reader import Bundle
 from ..train.data.key_frames import finder_of
+from .budget import Budget
 from .footage import footage_for_gate
-from .gate import Budget, Gate
+from .gate import Gate
 
 log = logging.getLogger(__name__)
 

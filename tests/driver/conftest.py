@@ -1,10 +1,13 @@
 import ctypes
 import os
+from importlib.util import find_spec
 
 import pytest
 
 if "STANDIN_CUDA" not in os.environ:  # `make test-driver` sets it
     collect_ignore_glob = ["test_*.py"]
+else:  # each of these is for one of its two machines
+    collect_ignore = ["test_bindings.py" if find_spec("torch") else "test_rehearsal.py"]
 
 
 class StandIn:

@@ -223,15 +223,21 @@ class ICudaEngine(_Logging):
         is_input = any(name == value.name for value in self._session.get_inputs())
         return TensorIOMode.INPUT if is_input else TensorIOMode.OUTPUT
 
-    def create_execution_context(self, runtime_config=None):
-        if self._fails("create_execution_context", self._graph):
-            return None
-        return IExecutionContext(self, runtime_config and runtime_config._cache)
+    def _new_context(self, runtime_cache):
+        fails = self._fails("create_execution_context", self._graph)
+        return None if fails else IExecutionContext(self, runtime_cache)
 
     if _IS_RTX:
 
         def create_runtime_config(self):
             return IRuntimeConfig()
+
+        def create_execution_context(self, runtime_config=None):
+            return self._new_context(runtime_config and runtime_config._cache)
+    else:
+
+        def create_execution_context(self, strategy=None):
+            return self._new_context(None)
 
 
 _runs, _numbers = {}, count(1)  # what each enqueued run uses; a graph may replay it for ever

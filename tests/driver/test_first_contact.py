@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from groupact.calibration.gate import Budget
+from groupact.calibration.budget import Budget
 from groupact.calibration.verify import verify
 from groupact.runtime import GroupactError
 from groupact.runtime.backends.auxiliaries import AuxiliaryNetworks
