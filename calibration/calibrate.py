@@ -75,9 +75,10 @@ def _fit_cascade(
     reason = "the cheap branches are seldom as sure as all of them"
     if cascade := choose_cascade(spec, gate.reference_logits(footage), budget):
         gate.spec = spec.model_copy(update={"cascade": cascade})
-        if (verdict := gate.judge(reference)).outcome == "passed":
+        verdict = gate.judge(reference)
+        if verdict.outcome == "passed" and verdict.milliseconds < verdict.reference_milliseconds:
             return verdict
-        gate.spec, reason = spec, verdict.reason
+        gate.spec, reason = spec, verdict.reason or reason
     log.info("There is no cascade, as %s. Every branch will always run.", reason)
     return None
 

@@ -138,6 +138,8 @@ def _divided(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
         return [c for c in clips if c.origin in chosen], [
             c for c in clips if c.origin not in chosen
         ]
+    # In order of activity, or labels that take turns could all fall on one side.
+    clips = sorted(clips, key=lambda clip: label_key(clip.activity))
     pieces = [piece for clip in clips for piece in _stretches(clip, PARTS)]
     return pieces[::PARTS], [piece for n, piece in enumerate(pieces) if n % PARTS]
 
