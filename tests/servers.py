@@ -1,14 +1,17 @@
 """Real servers on loopback, and a `groupact run` whose records are read as they come."""
 
+import io
 import json
 import shutil
 import socket
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from PIL import Image
 
 from support import COMMAND
 
@@ -53,11 +56,14 @@ def running(name, *arguments, port=None, **options):
 
 
 @contextmanager
-def rtsp_camera(video, port, folder, password, encoding=ENCODING):
+def rtsp_camera(video, port, folder, password, encoding=ENCODING, transport="tcp"):
     """Loops `video` at rtsp://viewer:PASSWORD@127.0.0.1:PORT/camera."""
+    rtp = free_port() // 2 * 2
     settings = {
         "rtspAddress": f"127.0.0.1:{port}",
-        "rtspTransports": ["tcp"],
+        "rtspTransports": [transport],
+        "rtpAddress": f"127.0.0.1:{rtp}",
+        "rtcpAddress": f"127.0.0.1:{rtp + 1}",
         **dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False),
         "authInternalUsers": [
             {"user": "any", "permissions": [{"action": "publish"}]},
@@ -66,12 +72,53 @@ def rtsp_camera(video, port, folder, password, encoding=ENCODING):
         "paths": {"all_others": {}},
     }
     (folder / "mediamtx.yml").write_text(json.dumps(settings))
-    publish = f"{encoding} -rtsp_transport tcp -f rtsp rtsp://127.0.0.1:{port}/camera"
+    publish = f"{encoding} -rtsp_transport {transport} -f rtsp rtsp://127.0.0.1:{port}/camera"
     with (
         running("mediamtx", folder / "mediamtx.yml", port=port, cwd=folder),
         running("ffmpeg", "-re", "-stream_loop", -1, "-i", video, *publish.split()),
     ):
         yield
+
+
+@contextmanager
+def web_server(respond):
+    """Yields HOST:PORT. `respond` gets each request."""
+
+    class Request(BaseHTTPRequestHandler):
+        def do_GET(self):
+            with suppress(ConnectionError):
+                respond(self)
+
+        def answer(self, body, status=200, **headers):
+            self.send_response(status)
+            for name, value in (headers or {"Content-Length": len(body)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def jpeg(picture):
+    Image.fromarray(picture).save(file := io.BytesIO(), "jpeg")
+    return file.getvalue()
+
+
+def mjpeg(request, picture, seconds_apart, frames=10**6):
+    request.answer(b"", **{"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+    body = jpeg(picture)
+    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(body)}\r\n\r\n"
+    for _ in range(frames):
+        request.wfile.write(head.encode() + body + b"\r\n")
+        time.sleep(seconds_apart)
 
 
 class Run:

@@ -91,13 +91,16 @@ def parse_address(text: str, default_scheme: str = "") -> Address:
 
 
 def fill_address(template: str, values: Mapping[str, str]) -> str:
-    """Put in each `${NAME}`, encoded where it stands for a login. A missing name is a KeyError."""
+    """Put in each `${NAME}`, encoded where it may be a secret. A missing name is a KeyError."""
 
     def value(found: re.Match[str]) -> str:
         before, after = template[: found.start()], template[found.end() :]
         in_login = re.search(r"(^|://)[^/?\s]*\Z", before) and re.match(r"[^/?\s]*@", after)
         in_query = re.match(r"(?i)(https?|srt)://.*\?", before)
-        return _encode(values[found[1]]) if in_login or in_query else values[found[1]]
+        if in_login or in_query:
+            return _encode(values[found[1]])
+        in_path = re.match(r"(?i)https?://.*/", before)
+        return _encode(values[found[1]], safe="/:=+,") if in_path else values[found[1]]
 
     return re.sub(r"\$\{(\w+)\}", value, template)
 
@@ -106,15 +109,13 @@ def safe_name(text: str) -> str:
     """For text that may be a file's path, an address, or a mistyped address."""
     if not re.search(r"[:=]", text) or (re.fullmatch(r"[^=@]*", text) and ":/" not in text):
         return text
-    scheme = re.match(r"([a-z]+):/+", text, re.IGNORECASE)
+    scheme = re.match(r"(?:([a-z]+):/+)?", text, re.IGNORECASE)
+    assert scheme
     try:
-        if scheme:
-            return parse_address(text[scheme.end() :], scheme[1]).name.replace(
-                "://", text[scheme.end(1) : scheme.end()], 1
-            )
-        return parse_address(text, "x").name.removeprefix("x://")
+        name = parse_address(f"{scheme[1] or 'any'}://{text[scheme.end() :]}").name
     except GroupactError:
-        return f"{scheme[0] if scheme else ''}{HIDDEN}"
+        return scheme[0].lower() + HIDDEN
+    return scheme[0].lower() + name.partition("://")[2]
 
 
 def _host_starts(rest: str) -> list[int]:
@@ -144,8 +145,8 @@ def _is_words(segment: str) -> bool:
     )
 
 
-def _encode(text: str) -> str:
-    return quote(text, safe="", errors="surrogateescape")
+def _encode(text: str, safe: str = "") -> str:
+    return quote(text, safe=safe, errors="surrogateescape")
 
 
 def _decode(text: str) -> str:

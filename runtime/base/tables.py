@@ -14,6 +14,7 @@ from .errors import GroupactError
 from .limits import TABLE_BYTES, check_size
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Excel and Notepad save
+GIBBERISH = 0.2  # as another code page reads in cp1252
 SEPARATORS = "\t;|, "  # a comma comes late because it may be the decimal mark beside the others
 SAMPLE = 50  # rows in which to find the separator, the margin and the header
 REMARK = re.compile(r"```|#(?![A-Z/0]+[!?]|N/A)|sep=.?$")  # but not a spreadsheet's #DIV/0!
@@ -26,10 +27,12 @@ def read_text(path: Path) -> str:
 
     try:
         check_size(path, TABLE_BYTES)
-        text = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
+        readings = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=math.inf)
     except OSError as error:
         raise GroupactError(f"{path}: {error.strerror}. Check the path.") from error
-    if text is None:
+    # By our order and not the library's, which takes some UTF-8 for cp1252.
+    text = min(readings, key=lambda one: ENCODINGS.index(one.encoding), default=None)
+    if text is None or (text.encoding == "cp1252" and text.chaos > GIBBERISH):
         raise GroupactError(f"{path}: is not text in a known encoding. Save it as UTF-8.")
     return str(text)
 

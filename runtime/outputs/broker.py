@@ -48,7 +48,7 @@ class Broker(AbstractContextManager):
         self.failure = ""  # the cause of the present outage
         self._on_connect, self._is_starting = on_connect, wait
         self._settled = threading.Event()
-        client = self._client = Client(CallbackAPIVersion.VERSION2)
+        client = self.client = Client(CallbackAPIVersion.VERSION2)
         if place.user:
             client.username_pw_set(place.user, place.password)
         if place.scheme == "mqtts":
@@ -75,7 +75,7 @@ class Broker(AbstractContextManager):
 
     @property
     def is_connected(self) -> bool:
-        return self._client.is_connected()
+        return self.client.is_connected()
 
     def publish(
         self, topic: str, payload: str, *, keep: bool = False, retain: bool = False
@@ -83,7 +83,7 @@ class Broker(AbstractContextManager):
         """With `keep`, at QoS 1, and it waits out an outage. Otherwise an outage drops it."""
         if not (keep or self.is_connected):
             return None
-        message = self._client.publish(f"{self.prefix}/{topic}", payload, int(keep), retain)
+        message = self.client.publish(f"{self.prefix}/{topic}", payload, int(keep), retain)
         if keep and message.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
             self.lost += 1
             if self.lost == 1:
@@ -95,8 +95,8 @@ class Broker(AbstractContextManager):
         while self._unsent() and self.is_connected and time.monotonic() < deadline:
             time.sleep(0.01)
         self.lost += self._unsent()
-        self._client.disconnect()
-        stopper = threading.Thread(target=self._client.loop_stop, daemon=True)
+        self.client.disconnect()
+        stopper = threading.Thread(target=self.client.loop_stop, daemon=True)
         stopper.start()
         stopper.join(STOP_SECONDS)  # it may be in the middle of a connection attempt
         if self.lost:
@@ -106,7 +106,7 @@ class Broker(AbstractContextManager):
         self.close()
 
     def _unsent(self) -> int:
-        return len(self._client._out_messages)  # paho has no public count of them
+        return len(self.client._out_messages)  # paho has no public count of them
 
     def _answered(self, reason: ReasonCode) -> None:
         self._note(str(reason) if reason.is_failure else "")

@@ -1,5 +1,7 @@
 """Noticing a camera whose frames still come, but show nothing."""
 
+from collections import deque
+
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
@@ -10,7 +12,7 @@ EVERY_SECONDS = 0.5
 BLACK_SECONDS, FROZEN_SECONDS = 3.0, 10.0
 BLACK_LEVEL, BLACK_SHARE = 12, 0.98  # of 255; the rest of the picture may be a clock or a name
 # Encoding one picture again and again changes it by less than these, and a sensor's noise by more.
-FROZEN_MEAN, FROZEN_MOST = 0.25, 24
+FROZEN_MEAN, FROZEN_MOST = 0.5, 24
 
 
 class FaultFinder:
@@ -18,7 +20,7 @@ class FaultFinder:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._reference: np.ndarray | None = None
+        self._seen: deque[np.ndarray] = deque(maxlen=8)  # key frames and others differ a little
         self._due = self._lit = self._changed = 0.0  # times
         self._reason = ""
 
@@ -43,9 +45,10 @@ class FaultFinder:
         )
         if (grey <= BLACK_LEVEL).mean() < BLACK_SHARE:
             self._lit = time
-        change = None if self._reference is None else np.abs(grey - self._reference)
-        if change is None or change.mean() > FROZEN_MEAN or change.max() > FROZEN_MOST:
-            self._reference, self._changed = grey, time
+        changes = (np.abs(grey - earlier) for earlier in self._seen)
+        if all(one.mean() > FROZEN_MEAN or one.max() > FROZEN_MOST for one in changes):
+            self._seen.appendleft(grey)
+            self._changed = time
         is_black, is_frozen = (
             time - self._lit >= BLACK_SECONDS,
             time - self._changed >= FROZEN_SECONDS,

@@ -68,7 +68,7 @@ class Video(Recording):
 
 class VideoFile(Video):
     def __init__(self, path: Path, rate: float = DEFAULT_FRAME_RATE) -> None:
-        self._path, self.name = path, str(path)
+        self.path, self.name = path, str(path)
         with self._open() as container:
             super().__init__(self.name, container, rate)
 
@@ -90,8 +90,8 @@ class VideoFile(Video):
                 yield display.frame(index, times[index], picture)
 
     def _index(self) -> tuple[Sequence[float], list[int]]:
-        status = self._path.stat()
-        return _index_of(self._path, self.frame_rate, status.st_size, status.st_mtime_ns)
+        status = self.path.stat()
+        return _index_of(self.path, self.frame_rate, status.st_size, status.st_mtime_ns)
 
     def _read_index(self) -> tuple[Sequence[float], list[int]]:
         """Every frame's time and raw timestamp. The second is empty where no seek is safe."""
@@ -107,7 +107,7 @@ class VideoFile(Video):
 
     def _open(self) -> InputContainer:
         try:
-            return open_file(self._path)
+            return open_file(self.path)
         except av.FFmpegError as error:
             raise GroupactError(
                 f"{self.name}: cannot be opened as a video ({error.strerror}). "

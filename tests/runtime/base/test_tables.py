@@ -1,0 +1,48 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from groupact.runtime import GroupactError
+from groupact.runtime.base.tables import read_table, read_text
+
+COLUMNS = {"clip": ("clip",), "activity": ("activity",)}
+
+
+def read(path, content):
+    path.write_bytes(content)
+    return [tuple(row.values()) for _, row in read_table(path, COLUMNS, tuple(COLUMNS))]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "separator"),
+    [("cp1252", ";"), ("utf-16", "\t"), ("utf-8-sig", ","), ("utf-8", "|")],
+)
+def test_a_table_as_excel_saves_it(tmp_path, encoding, separator):
+    text = 'My clips\r\n\r\nclip;activity;note\r\n#1.mp4;mêlée;"two\nlines"\r\nb c.mp4;café\r\n'
+    content = text.replace(";", separator).encode(encoding)
+    assert read(tmp_path / "a.csv", content) == [("#1.mp4", "mêlée"), ("b c.mp4", "café")]
+
+
+@given(
+    st.text(st.characters(codec="utf-8", exclude_categories=["C"])),
+    st.sampled_from(["utf-8", "utf-16"]),
+)
+@example("0\u05c2", "utf-8")
+def test_unicode_is_never_taken_for_another_encoding(label, encoding):
+    text = f"clip,activity\na.mp4,{label}\n"
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "a.csv")).write_bytes(text.encode(encoding))
+        assert read_text(path) == text
+
+
+def test_an_open_quote_does_not_swallow_the_rows_below(tmp_path):
+    with pytest.raises(GroupactError, match="line 2: a quote is never closed"):
+        read(tmp_path / "a.csv", b'clip,activity\na.mp4,"up\nb.mp4,down\n')
+
+
+def test_another_code_page_is_refused(tmp_path):
+    with pytest.raises(GroupactError, match="Save it as UTF-8"):
+        read(tmp_path / "a.csv", "clip,activity\na.mp4,драка\nb.mp4,спокойно\n".encode("cp1251"))
