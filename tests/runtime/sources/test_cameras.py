@@ -75,7 +75,7 @@ def test_a_camera_that_falls_silent_ends_its_scene():
 def through_h264(pictures):
     encoder = av.CodecContext.create("libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.gop_size = 160, 90, "yuv420p", 10
-    encoder.options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23"}
+    encoder.options = {"preset": "ultrafast", "tune": "zerolatency", "qp": "23"}
     decoder = av.CodecContext.create("h264", "r")
     for number, picture in enumerate(pictures):
         frame = av.VideoFrame.from_ndarray(picture).reformat(format="yuv420p")
