@@ -1,5 +1,6 @@
 """The Python interface to a bundle."""
 
+import logging
 import math
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -7,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
 from pathlib import Path
+from time import sleep
 from weakref import WeakSet
 
 import numpy as np
@@ -28,9 +30,11 @@ from .pipeline.model import LoadedModel
 from .pipeline.pipeline import Pipeline
 from .pipeline.runner import Runner
 from .pipeline.sink import Sink
-from .sinks import open_render, open_sinks
+from .sinks import open_page, open_render, open_sinks
 from .sources import DEFAULT_FRAME_RATE, Source, open_sources
 from .sources.images import ImageFolder
+
+log = logging.getLogger(__name__)
 
 
 class Recognizer(LoadedModel):
@@ -56,6 +60,7 @@ class Recognizer(LoadedModel):
         self._zones = zone_regions(zones)
         super().__init__(starter_bundle() if bundle is None else bundle, backend, precision, hop)
         self._runners: WeakSet[Runner] = WeakSet()
+        self._stops = 0
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
 
@@ -71,6 +76,7 @@ class Recognizer(LoadedModel):
         on_event: Callable[[Event], object] | None = None,
         frame_rate: float = DEFAULT_FRAME_RATE,
         progress: bool = False,
+        stay: bool = False,
     ) -> Generator[Decision, None, None]:
         """Yield the decisions for videos, image folders taken at `frame_rate`, and live sources.
 
@@ -78,8 +84,10 @@ class Recognizer(LoadedModel):
         `events` are JSON Lines or CSV files, `mqtt` a broker, and `serve` the live page's port or
         HOST:PORT. `render` is an MP4; a recording's appears when it ends or `stop` is called.
         For a still-image model, `boxes` holds groups, and `render` may be a picture or a folder.
+        With `stay`, the page is served after the sources have ended, until `stop` is called.
         """
         sinks: list[Sink] = []
+        stops = self._stops
         self._runners.add(runner := Runner(sinks))  # first, so that an early stop is not lost
         opened = open_sources(sources, frame_rate)
         inputs = (*(one.name for one in opened), boxes, self.bundle.folder)
@@ -93,8 +101,10 @@ class Recognizer(LoadedModel):
                 items = _with_progress(items, source.length)
             return _each_alone(items) if source in photos else items
 
-        with ExitStack() as stack:
-            sinks += open_sinks(stack, opened, self.spec, output, events, mqtt, serve, on_event)
+        with ExitStack() as page, ExitStack() as stack:
+            if serve is not None:
+                sinks.append(open_page(page, opened, self.spec, str(serve)))
+            sinks += open_sinks(stack, opened, output, events, mqtt, on_event)
             if render:
                 sinks.append(open_render(stack, Path(render), opened, photos))
             if boxes is None:
@@ -103,12 +113,18 @@ class Recognizer(LoadedModel):
                 pipeline = self.pipeline(source.name, self._zones, self._region)
                 runner.add(source, pipeline, partial(read, source))
             yield from runner.decisions()
+            stack.close()
+            if stay and serve is not None and self._stops == stops:
+                log.info("The page stays open. Ctrl-C ends it.")
+                while self._stops == stops:  # no lock, which a signal handler could not take
+                    sleep(0.1)
 
     def stop(self) -> None:
         """End the runs in progress at once. Safe in a signal handler.
 
         Windows that are not yet decided are dropped. Events are ended, and outputs finished.
         """
+        self._stops += 1
         for runner in list(self._runners):
             runner.stop()
 

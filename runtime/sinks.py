@@ -25,11 +25,9 @@ class EventCallback(Sink):
 def open_sinks(
     stack: ExitStack,
     sources: Sequence[Source],
-    spec: ModelSpec,
     output: str | Path | None,
     events: str | Path | None,
     mqtt: str | None,
-    serve: str | int | None,
     on_event: Callable[[Event], object] | None,
 ) -> list[Sink]:
     # What a camera saw cannot be computed again, so a restart must not erase it.
@@ -45,13 +43,16 @@ def open_sinks(
         from .outputs.mqtt import MqttPublisher
 
         sinks.append(stack.enter_context(MqttPublisher(mqtt)))
-    if serve is not None:
-        from .watch.web.monitor import Monitor
-        from .watch.web.server import serving
-
-        sinks.append(monitor := Monitor([source.name for source in sources], spec.activities))
-        stack.enter_context(serving(monitor, str(serve)))
     return sinks
+
+
+def open_page(stack: ExitStack, sources: Sequence[Source], spec: ModelSpec, listen: str) -> Sink:
+    from .watch.web.monitor import Monitor
+    from .watch.web.server import serving
+
+    monitor = Monitor(sources, spec)
+    stack.enter_context(serving(monitor, listen))
+    return monitor
 
 
 def open_render(

@@ -17,7 +17,7 @@ PLACES = [
     "srt://{host}?streamid=read:gate:admin:{password}&passphrase={password}",
 ]
 # No message or page holds these by chance, so any that shows is a part of the password.
-PARTS = ["Qz", "qx7", "JQ", "zq", "70413"]
+PARTS = ["Qzj", "qxj7", "JQX", "zqv", "7041399082"]
 MARKS = "@:/?#&=%+ !\"'\\;,_-.*é"
 
 

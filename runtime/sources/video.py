@@ -22,7 +22,6 @@ from .container import (
     open_file,
     video_streams,
 )
-from .container import VIDEO_SUFFIXES as SUFFIXES  # noqa: F401
 from .decoding import Clock, Playback
 from .display import Display
 from .images import DEFAULT_FRAME_RATE

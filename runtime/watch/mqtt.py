@@ -67,7 +67,7 @@ class MqttChannel:
             # An empty payload clears a topic, and takes a removed camera out of Home Assistant.
             for topic, payload in (dict.fromkeys(self._retained, "") | topics).items():
                 if known.get(topic) != payload:
-                    self._broker._client.publish(topic, payload, retain=True)
+                    self._broker.client.publish(topic, payload, retain=True)
             self._retained = topics
 
     def close(self) -> None:

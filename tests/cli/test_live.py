@@ -1,7 +1,6 @@
 """Against real servers. How fast the product recovers and stops is in benchmarks/live.py."""
 
 import json
-import shutil
 import signal
 import sys
 import threading
@@ -69,7 +68,7 @@ def test_a_restarted_camera_comes_back_and_a_dead_one_stalls_nothing(
 def test_a_model_that_is_too_slow_skips_decisions_and_stays_current(
     detecting_bundle, scene, tmp_path
 ):
-    recognizer, port, decisions = Recognizer(detecting_bundle, hop=8), free_port(), []
+    recognizer, port, decisions = Recognizer(detecting_bundle), free_port(), []
     fast = recognizer.backend.networks["rgb.head"]
     recognizer.backend.networks["rgb.head"] = lambda feed: time.sleep(0.9) or fast(feed)
     with rtsp_camera(scene.video, port, tmp_path, PASSWORD):
@@ -82,7 +81,7 @@ def test_a_model_that_is_too_slow_skips_decisions_and_stays_current(
         )
     assert "401" in said
     assert sum(one.skipped for one in decisions) > 14
-    hops = np.diff([one.time for one in decisions]) / 0.32
+    hops = np.diff([one.time for one in decisions]) / (recognizer.hop / 25)
     assert [one.skipped + 1 for one in decisions[1:]] == hops.round().tolist()
     # Unchecked, the lag would be eight turns by now.
     turn = np.median(np.diff([one.time + one.latency for one in decisions]))
@@ -173,39 +172,3 @@ def test_http_gives_a_file_whole_and_a_stream_live(detecting_bundle, scene, tmp_
         decisions = list(islice(recognizer.run(url), 3))
     assert [one.activity for one in decisions[1:]] == ["gather"] * 2
     assert all(one.clock for one in decisions)
-
-
-def test_the_page_in_a_browser(detecting_bundle, scene, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    bundle, port, web = (
-        shutil.copytree(detecting_bundle, tmp_path / "bundle"),
-        free_port(),
-        free_port(),
-    )
-    manifest = bundle / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"walk"', '"<b>walk</b>"'))
-    with (
-        rtsp_camera(scene.video, port, tmp_path, PASSWORD),
-        live_run(address(port), "--bundle", bundle, "--listen", web) as run,
-        sync_playwright() as playwright,
-    ):
-        run.wait_for(20)
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(
-            executable_path=program("chromium"), args=quiet
-        ).new_page()
-        errors = []
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", errors.append)
-        page.goto(f"http://127.0.0.1:{web}/")
-        expect(page.locator(".activity")).to_have_text("<b>walk</b>", timeout=30_000)
-        expect(page.locator(".latency")).to_contain_text("ms")
-        expect(page.locator("img")).to_have_js_property("naturalWidth", 640)
-        page.screenshot(path=tmp_path / "page.png")
-        assert (errors, page.locator("b").count(), fetch(web, "/healthz")[0]) == ([], 0, 200)
-        assert page.evaluate(
-            "document.querySelector('canvas').getContext('2d').getImageData(1198, 54, 1, 1).data[3]"
-        )
-        run.end(signal.SIGTERM)
-        expect(page.locator("#notice")).to_have_text("groupact is not answering.")

@@ -84,7 +84,7 @@ def application(monitor: Monitor, desk: "Desk | None") -> FastAPI:
     def recording(source: str) -> Response:
         if not isinstance(video := feed_of(source).recording, VideoFile):
             raise HTTPException(404, "That source is no video file.")
-        return FileResponse(video._path, media_type="video/mp4")
+        return FileResponse(video.path, media_type="video/mp4")
 
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     return app

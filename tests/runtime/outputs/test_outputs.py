@@ -20,6 +20,7 @@ from groupact.runtime.outputs.render.group_overlay import draw
 from groupact.runtime.outputs.render.video import LIVE_BACKLOG, AnnotatedVideo
 from groupact.runtime.outputs.render.video_writer import video_writer
 from groupact.runtime.sources import open_source
+from servers import free_port, is_listening, wait_until
 from support import BUNDLE, write_video
 
 GREY = np.full((180, 320, 3), 100, np.uint8)
@@ -144,3 +145,18 @@ def test_kernels_run_where_nothing_can_be_cached():
     """Numba finds no folder for the source `-c`, as for a read-only install and home."""
     script = "from groupact.runtime.base.jit import kernel; print(kernel(lambda x: x + 1)(2))"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"3"
+
+
+def test_the_page_stays_until_stop_once_the_video_is_whole(tmp_path, caplog):
+    caplog.set_level("INFO")
+    recognizer, port, render = Recognizer(BUNDLE), free_port(), tmp_path / "out.mp4"
+    video = write_video(tmp_path / "a.mp4", [GREY] * 3)
+    (boxes := tmp_path / "a.txt").write_text("1,1,5,5,30,60")
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(
+            list, recognizer.run(video, boxes=boxes, render=render, serve=port, stay=True)
+        )
+        wait_until(lambda: "stays open" in caplog.text or run.done())
+        state = render.exists(), is_listening(port)
+        recognizer.stop()
+    assert (state, len(run.result()), is_listening(port)) == ((True, True), 1, False)
