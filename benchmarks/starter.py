@@ -1,89 +1,90 @@
-"""The figures of the starter's model card.
+"""The figures of the starter's model card, and its weights.
 
-python benchmarks/starter.py FIGHT_DATA [CALM_VIDEO...] [--retrain]
-
-The calm videos go through the stored model, whose weights --retrain replaces first.
+python benchmarks/starter.py folds FIGHT_DATA CROWD_DATA
+python benchmarks/starter.py retrain FIGHT_DATA CROWD_DATA
+python benchmarks/starter.py calm CALM_DATA_OR_VIDEO...
 """
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
+import safetensors.torch
 import typer
 
-from groupact.cli.tables import interval
 from groupact.export.detector import detecting
-from groupact.runtime import Decision, Event, Recognizer
-from groupact.runtime.pipeline.events import EventTracker
-from groupact.runtime.sources import open_recording
-from groupact.train.data.clips import Clip
+from groupact.runtime import Event, Recognizer
+from groupact.runtime.pipeline.fusion import fuse
+from groupact.train.data.clips import Dataset
 from groupact.train.data.key_frames import with_key_frames
 from groupact.train.data.layouts import read_dataset
 from groupact.train.experiments import bootstrap, cross_validate
+from groupact.train.loop import fit, start_model
 from groupact.train.recipe import load_recipe
-from groupact.train.starter import ACTIVITIES, retrain_starter, with_streets
+from groupact.train.starter import ACTIVITIES, WEIGHTS, trained_weights
 
-FIGHT = ACTIVITIES.index("fight")
-
-
-def alarms(clip: Clip, scores: np.ndarray) -> int:
-    """Fight events, as `groupact run` would report them from the clip's key frames."""
-    tracker, times, events = EventTracker(), open_recording(clip.source).times, []
-    for key_frame, row in zip(clip.key_frames or (), scores, strict=True):
-        answer = (ACTIVITIES[row.argmax()], row.max(), dict(zip(ACTIVITIES, row, strict=True)))
-        events += tracker.update(
-            Decision("", key_frame.key, times[key_frame.key], *answer, (), 0, False, 0, None, None)
-        )
-    return sum(one.activity == "fight" and one.end is not None for one in events + tracker.close())
+CAUTION = 0.5  # added to each branch's logit for calm, as silence is better than a false alarm
+RECIPE = load_recipe("starter")
+SPEC = RECIPE.spec(ACTIVITIES, (), trained=True)
+app = typer.Typer()
 
 
-def main(
-    data: Path,
-    calm: Annotated[list[Path] | None, typer.Argument()] = None,
-    repeats: int = 5,
-    retrain: bool = False,
-) -> None:
-    recipe = load_recipe("starter")
-    real = read_dataset(data).checked()
-    clips = with_key_frames(with_streets(real), recipe.key_frames, detecting(recipe.detector))
-    if retrain:
-        retrain_starter(clips)
-    outcome = cross_validate(clips, recipe, folds=5, repeats=repeats).among(
-        clips.clips[: len(real.clips)]
-    )
-    # With nobody found there is no alarm, which is right for a calm clip and wrong for a fight.
-    right = ((outcome.answers("fused") == FIGHT) == (outcome.truth == FIGHT)).mean(axis=0)
-    print(
-        "Balanced accuracy:",
-        interval(bootstrap(right, outcome.truth, [c.origin for c in outcome.clips])),
-    )
-    print("  if a clip with nobody found is always a mistake:", interval(outcome.accuracy("fused")))
-    for index, name in enumerate(ACTIVITIES):
-        print(f"  {name} clips right: {right[outcome.truth == index].mean():.1%}")
-    ends = np.cumsum([len(clip.key_frames or ()) for clip in outcome.clips])[:-1]
-    is_calm = outcome.truth != FIGHT
-    counts = [
-        sum(
-            alarms(clip, rows) * wanted
-            for clip, rows, wanted in zip(
-                outcome.clips, np.split(scores, ends), is_calm, strict=True
-            )
-        )
-        for scores in outcome.scores["fused"]
-    ]
-    mean = np.mean(counts)
-    seconds = sum(
-        open_recording(c.source).times[-1] for c, w in zip(outcome.clips, is_calm, strict=True) if w
-    )
-    print(f"False alarms: {mean:.1f} in {seconds:.0f} s, or {3600 * mean / seconds:.0f} an hour")
-    recognizer = Recognizer() if calm else None
-    for video in calm or ():
-        events: list[Event] = []
-        decisions = list(recognizer.run(video, on_event=events.append)) if recognizer else []
-        raised = sum(one.activity == "fight" and one.end is None for one in events)
-        wrong = sum(one.activity == "fight" for one in decisions)
-        print(f"{video}: {wrong} of {len(decisions)} decisions say fight; {raised} alarms")
+def joined(folders: list[Path]) -> Dataset:
+    """Whatever is not calm is a fight."""
+    sets = [read_dataset(folder).checked() for folder in folders]
+    clips = [c for data in sets for c in data.clips]
+    clips = [replace(c, activity=ACTIVITIES[c.activity != "calm"]) for c in clips]
+    data = replace(sets[0], activities=ACTIVITIES, clips=tuple(clips))
+    return with_key_frames(data, RECIPE.key_frames, detecting(RECIPE.detector), SPEC)
+
+
+@app.command()
+def folds(folders: list[Path]) -> None:
+    """The share of held-out clips whose one decision, at the middle, says fight."""
+    outcome = cross_validate(joined(folders), RECIPE, folds=5, repeats=1)
+    answered = np.array([bool(clip.key_frames) for clip in outcome.clips])
+    origins = np.array([clip.origin for clip in outcome.clips])
+    for caution in (0, CAUTION / 2, CAUTION, 2 * CAUTION):
+        logits = {b: np.log(outcome.scores[b][0]) + np.array([caution, 0]) for b in SPEC.branches}
+        says = np.zeros(len(answered))
+        says[answered] = logits["flow"].argmax(-1) & fuse(logits, SPEC.fusion).argmax(-1)
+        for folder in folders:
+            own = np.array([clip.source.is_relative_to(folder) for clip in outcome.clips])
+            for index, activity in enumerate(ACTIVITIES):
+                rows = own & (outcome.truth == index)
+                share = bootstrap(says[rows], outcome.truth[rows], origins[rows].tolist())
+                text = "{:.1%} ({:.1%} to {:.1%})".format(*share)
+                print(f"caution {caution}, {folder.name}, {rows.sum()} {activity} clips: {text}")
+
+
+@app.command()
+def retrain(folders: list[Path]) -> None:
+    """Replace the stored weights. Raise EDITION in runtime/bundle/starter.py with them."""
+    data = joined(folders)
+    fit(model := start_model(data, RECIPE), RECIPE, data.clips, [])
+    for branch in model.branches.values():
+        branch.head.activity.bias.data[ACTIVITIES.index("calm")] += CAUTION
+    WEIGHTS.write_bytes(safetensors.torch.save(trained_weights(model)))
+
+
+@app.command()
+def calm(sources: list[Path]) -> None:
+    """Run the stored model on videos with no fight, or on the calm spans of a data set."""
+    recognizer = Recognizer("starter")
+    for source in sources:
+        clips = read_dataset(source).checked().clips if source.is_dir() else ()
+        spans = [(c.source, c.span[1]) for c in clips if c.activity == "calm"]
+        for video, end in spans or [(source, np.inf)]:
+            events: list[Event] = []
+            answers = []
+            for decision in recognizer.run(video, on_event=events.append):
+                if decision.time > end:
+                    break
+                answers.append(decision.activity)
+            alarms = {one.start for one in events if one.activity == "fight" and one.start <= end}
+            wrong = answers.count("fight")
+            print(f"{video}: {wrong} of {len(answers)} decisions say fight; {len(alarms)} alarms")
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

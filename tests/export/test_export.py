@@ -94,6 +94,25 @@ def test_one_branch_with_other_parts_no_actions_and_graphs_off(tmp_path, caplog)
     assert "is untrained" in caplog.text
 
 
+@pytest.mark.slow
+def test_video_and_tracks_equal_pytorch_and_build_in_fp16(tmp_path):
+    text = """
+        base = "accurate"
+        branches = ["video", "tracks"]
+        detector.model = "none"
+        input.actors = 12
+        head = {parts = 1, embedding = 8, features = 8}
+        video.backbone = "test_xclip"
+        tracks = {backbone = "none", epochs = 1, batch_size = 1, learning_rate = 1}
+    """
+    model = untrained_model(recipe(tmp_path, text))
+    model.branches["tracks"].head.graphs.gains.data.fill_(0.7)
+    bundle = to_onnx.export_bundle(model, tmp_path / "bundle")
+    assert_equals_pytorch(model, bundle)
+    pytest.importorskip("tensorrt_rtx")
+    assert len(build_engines(bundle, "fp16", "sm89")) == 3
+
+
 def test_a_failed_check_leaves_the_old_bundle(tmp_path, bundle_copy):
     before = {path.name: path.read_bytes() for path in bundle_copy.iterdir()}
     model = untrained_model(recipe(tmp_path, 'base = "demo"\nbranches = ["static"]'))
@@ -111,14 +130,13 @@ def test_another_folder_is_never_replaced(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_script_exports_a_checkpoint_of_format_1_over_a_bundle(bundle_copy, scene, recognizer):
+def test_the_script_exports_a_checkpoint_over_a_bundle(bundle_copy, scene, recognizer):
     (bundle_copy / "notes.txt").write_text("mine")
     subprocess.run([sys.executable, to_onnx.__file__, RUN, "--out", bundle_copy], check=True)
     listed = {"manifest.json", "notes.txt", *Bundle(bundle_copy).manifest.checksums}
     assert {path.name for path in bundle_copy.iterdir()} == listed
     runs = (
-        one.run(scene.video, boxes=scene.boxes)
-        for one in (Recognizer(bundle_copy, hop=8), recognizer)
+        one.run(scene.video, boxes=scene.boxes) for one in (Recognizer(bundle_copy), recognizer)
     )
     for new, old in zip(*runs, strict=True):
         assert new.scores == pytest.approx(old.scores, abs=1e-4)
@@ -154,11 +172,11 @@ def test_tensorrt_builds_every_graph(name, tmp_path, scene):
         build_engines(bundle, "fp32", "sm_87")
 
 
-@pytest.mark.parametrize("name", ["stream", "still"])
-def test_a_checkpoint_of_format_2_gives_its_bundles_probe(name):
+@pytest.mark.parametrize("name", ["format1", "format2/stream", "format2/still", "format3"])
+def test_a_stored_checkpoint_gives_its_bundles_probe(name):
     model, bundle = (
-        load_checkpoint(FIXTURES / "format2" / name / "run"),
-        Bundle(FIXTURES / "format2" / name / "bundle"),
+        load_checkpoint(FIXTURES / name / "run"),
+        Bundle(FIXTURES / name / "bundle"),
     )
     found, expected = (
         run_probe(Eager(model, torch.device("cpu")), bundle),

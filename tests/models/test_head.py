@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from groupact.models.head import Head, side_masks
 from groupact.models.inference import inference_head
-from groupact.models.part_graph import PartGraph
+from groupact.models.part_graph import FoldedPartGraph, PartGraph
+from groupact.models.tracks import TracksHead
 from support import random_boxes
 
 
@@ -87,3 +88,31 @@ def test_the_visual_graph_keeps_its_gradient_at_full_width():
         optimiser.step()
         norms.append(graph.mutual.grad.norm().item())
     assert norms[-1] > 0.5 * norms[0] > 0
+
+
+def test_gated_graphs_start_as_the_identity_learn_and_fold():
+    torch.manual_seed(0)
+    graph = PartGraph(8, 4, intra=True, visual=True, location=True, gated=True)
+    parts, (_, boxes, mask) = torch.randn(1, 5, 9, 8), inputs(5)
+    features = graph(parts, boxes, mask).features
+    assert (features - parts).norm() < 2e-3 * parts.norm()
+    features.square().sum().backward()
+    assert graph.gains.grad.abs().min() > 0
+    graph.gains.data = torch.tensor([0.5, -1, 2])
+    assert (graph(parts, boxes, mask).features - parts).norm() > 0.1 * parts.norm()
+    folded = FoldedPartGraph(graph)
+    torch.testing.assert_close(folded(parts, boxes, mask), graph(parts, boxes, mask))
+
+
+def test_tracks_ignore_empty_slots_and_motion_that_they_never_saw():
+    torch.manual_seed(0)
+    graph = PartGraph(8, 4, intra=False, visual=True, location=True)
+    head = TracksHead(graph, parts=1, features=16, sides=True, activities=4, actions=0)
+    (_, boxes, mask), motion = inputs(5), torch.randn(1, 5, 2) / 10
+    still = head([], boxes, mask, 0 * motion)
+    torch.testing.assert_close(head([], boxes, mask, motion), still)
+    head.motion.data.normal_()
+    moving = head([], boxes, mask, motion)
+    assert not torch.allclose(moving[0], still[0], atol=1e-3)
+    padded = (torch.cat([one, 0 * one], dim=1) for one in (boxes, mask, motion))
+    torch.testing.assert_close(head([], *padded), moving)

@@ -5,16 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from groupact.runtime import Recognizer
 from groupact.runtime.backends.host.inputs import HostInputs
 from groupact.runtime.frames.windows import Windower
-from groupact.runtime.pipeline.fusion import fuse
+from groupact.runtime.pipeline.fusion import fuse, fused_scores
 from groupact.runtime.sources import open_source
 from groupact.train.checkpoint import load_checkpoint
+from groupact.train.data.clips import Clip
+from groupact.train.data.key_frames import key_frames_of
 from groupact.train.data.layouts import read_dataset
 from groupact.train.fitting import predict
-from groupact.train.recipe import AugmentSettings
+from groupact.train.loop import logits_of
+from groupact.train.recipe import AugmentSettings, load_recipe
 from groupact.train.samples import Samples
-from support import RUN
+from support import FIXTURES, RUN
 
 
 def check(clip, recognizer, tmp_path):
@@ -56,3 +60,24 @@ def test_on_real_frames(real_data, recognizer, tmp_path):
     assert len(clips) == 3
     for clip in clips:
         check(clip, recognizer, tmp_path)
+
+
+def test_with_the_scene_timed_flow_video_and_tracks(scene):
+    folder = FIXTURES / "format3"
+    model, recipe = load_checkpoint(folder / "run"), load_recipe(folder / "tiny.toml")
+    served = Recognizer(folder / "bundle", backend="cpu", precision="fp32")
+    decisions = list(served.run(scene.video, boxes=scene.boxes))[2::4]
+    clips = [
+        Clip(scene.video, "walk", "test", "", "", span=(one.time, one.time), boxes=scene.boxes)
+        for one in decisions
+    ]
+    clips = [replace(clip, key_frames=key_frames_of(clip, 1, None, model.spec)) for clip in clips]
+    logits, asked = logits_of(model, recipe, clips), 0
+    cheap = fused_scores(model.spec, {name: logits[name] for name in ("flow", "tracks")})
+    for decision, first, full in zip(
+        decisions, cheap, fused_scores(model.spec, logits), strict=True
+    ):
+        asked += first.max() < 0.9
+        expected = full if first.max() < 0.9 else first
+        assert [*decision.scores.values()] == pytest.approx(expected, abs=1e-3)
+    assert 0 < asked < len(decisions)

@@ -13,6 +13,8 @@ def written(tmp_path, text):
 @pytest.mark.parametrize("name", recipe_names())
 def test_every_recipe_builds(name):
     recipe = load_recipe(name)
+    if recipe.video:  # the full one takes seconds to fill with random numbers
+        recipe = load_recipe(name, video={"backbone": "test_xclip"})
     assert tuple(untrained_model(recipe).branches) == recipe.branches
 
 
@@ -34,6 +36,17 @@ def test_the_dynamic_branches_together_weigh_twice_the_static(tmp_path, branches
     assert spec.fusion == dict(zip(branches, weights, strict=True))
 
 
+def test_the_video_branch_weighs_as_much_as_the_others():
+    spec = load_recipe("accurate").spec(("a", "b"), (), trained=True)
+    assert spec.fusion == {"static": 1, "rgb": 1, "flow": 1, "video": 3}
+
+
+@pytest.mark.parametrize("name", ["volleyball", "collective", "volleyball-stream", "sgd"])
+def test_the_papers_recipes_take_nothing_from_beyond_them(name):
+    plan = load_recipe(name)
+    assert not any((plan.input.scene, plan.input.flow.timed, plan.head.gated, plan.learn_fusion))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -43,6 +56,8 @@ def test_the_dynamic_branches_together_weigh_twice_the_static(tmp_path, branches
         ("base = edge", "not valid TOML"),
         ('base = "demo"\nstatic.backbone = "nonesuch"', r"\[static\]: timm cannot build"),
         ('base = "demo"\nrgb.segments = 4', "do not divide"),
+        ('base = "accurate"\nvideo.backbone = "resnet18"', "is xclip-base-patch32"),
+        ('base = "tracks"\nhead.parts = 3', "has no parts"),
     ],
 )
 def test_a_bad_recipe_names_the_field(tmp_path, text, message):

@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import pytest
 import safetensors.torch
 
-from groupact.runtime import GroupactError, Recognizer
+from groupact.export.detector import detecting
+from groupact.runtime import GroupactError
 from groupact.runtime.bundle import starter
-from groupact.runtime.people.mot import read_mot
-from groupact.runtime.sources import open_source
-from groupact.train.starter import WEIGHTS
-from groupact.train.streets import write_streets
-from support import groupact, records
+from groupact.runtime.pipeline.fusion import fused_scores
+from groupact.train.data.clips import Clip
+from groupact.train.data.key_frames import key_frames_of
+from groupact.train.loop import logits_of
+from groupact.train.recipe import load_recipe
+from groupact.train.starter import WEIGHTS, starter_model
 
 
 def test_only_our_own_weights_are_stored():
@@ -15,25 +19,29 @@ def test_only_our_own_weights_are_stored():
     assert not [name for name in safetensors.torch.load_file(WEIGHTS) if ".network." in name]
 
 
-def test_a_box_without_torch_is_told_how_to_get_it(tmp_path, monkeypatch):
+def test_the_starter_never_runs_unasked():
+    with pytest.raises(GroupactError, match="--bundle starter"):
+        starter.find_bundle(None)
+
+
+def test_a_bundle_of_its_name_comes_first(bundle_copy, monkeypatch):
+    monkeypatch.chdir(bundle_copy.rename(bundle_copy.with_name("starter")).parent)
+    assert starter.find_bundle("starter").resolve() == bundle_copy.with_name("starter").resolve()
+
+
+def test_a_machine_without_torch_is_told_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path))
     monkeypatch.setattr(starter, "find_spec", lambda name: None)
     with pytest.raises(GroupactError, match="groupact export starter --out"):
-        Recognizer()
-
-
-def test_a_drawn_street_has_boxes_in_every_frame(tmp_path):
-    write_streets(tmp_path, 1, seed=1)
-    assert list(read_mot(tmp_path / "street0.txt")) == list(
-        range(open_source(tmp_path / "street0.mp4").length)
-    )
+        starter.find_bundle("starter")
 
 
 @pytest.mark.slow
-def test_run_with_no_bundle_tells_a_street_from_a_fight(real_data):
-    street, fight = real_data / "mot/TUD-Stadtmitte/video.mp4", real_data / "fight/fight/fi018.mp4"
-    result = groupact("run", street, fight)
-    assert "starter model" in result.stderr
-    for video, activity in ((street, "calm"), (fight, "fight")):
-        answers = [one["activity"] for one in records(result.stdout) if one["source"] == str(video)]
-        assert answers.count(activity) > 0.7 * len(answers)
+def test_the_stored_weights_tell_a_street_from_a_fight(real_data):
+    model, recipe = starter_model(), load_recipe("starter", augment={"views": 1})
+    finder, clips = detecting(recipe.detector), []
+    for video in ("mot/TUD-Stadtmitte/video.mp4", "fight/fight/fi018.mp4"):
+        clip = Clip(real_data / video, "calm", "test", "", "")
+        clips.append(replace(clip, key_frames=key_frames_of(clip, 1, finder, model.spec)))
+    scores = fused_scores(model.spec, logits_of(model, recipe, clips))
+    assert [model.spec.activities[one] for one in scores.argmax(-1)] == ["calm", "fight"]

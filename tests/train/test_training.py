@@ -11,7 +11,7 @@ import torch
 from groupact.runtime import GroupactError
 from groupact.runtime.flow import tvl1
 from groupact.train import samples as samples_module
-from groupact.train.augment import View, apply_view
+from groupact.train.augment import View, apply_view, view_of_tracks
 from groupact.train.checkpoint import load_checkpoint
 from groupact.train.data.clips import mirrored_labels
 from groupact.train.data.layouts import read_dataset
@@ -209,3 +209,29 @@ def test_two_processes_match_one(clips, recipe, tmp_path):
         for other in (start.state_dict(), two)
     )
     assert apart < 0.01 * moved
+
+
+def test_the_flow_cache_is_not_shared_between_settings(clips, recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(samples_module, "MEMORY_BYTES", 0)
+    data, fields = read_dataset(clips), []
+    for iterations in (1, 10):
+        plan = load_recipe(tmp_path / "small.toml", input={"flow": {"iterations": iterations}})
+        samples = samples_for(start_model(data, plan), "flow", plan, data.clips[:1], tmp_path)
+        fields.append(samples[0, None].inputs)
+    assert not torch.equal(*fields)
+
+
+def test_a_view_of_tracks_turns_their_motion_too():
+    boxes, mask = torch.tensor([[0.1, 0.2, 0.3, 0.6], [0, 0, 0, 0]]), torch.tensor([1.0, 0])
+    view = View(mirror=True, zoom=0.5, anchor=(0, 0))
+    motion, moved = view_of_tracks(view, torch.tensor([[0.2, 0.4], [0, 0]]), boxes, mask, 0 * boxes)
+    torch.testing.assert_close(motion, torch.tensor([[-0.1, 0.2], [0, 0]]))
+    torch.testing.assert_close(moved, torch.tensor([[0.85, 0.1, 0.95, 0.3], [0, 0, 0, 0]]))
+
+
+@pytest.mark.slow
+def test_tracks_learn_volleyball_from_labels_alone(real_data):
+    data = read_dataset(real_data / "volleyball").checked(frames=False)
+    outcome = cross_validate(data, load_recipe("tracks", tracks={"epochs": 3}), folds=1, repeats=1)
+    assert len(outcome.clips) == 1337
+    assert outcome.accuracy("fused").value > 0.45  # chance is 0.125
