@@ -1,15 +1,16 @@
-"""A person detector as an ONNX graph that keeps the contract in docs/people.md."""
+"""A person detector as an ONNX graph that keeps the contract in docs/detectors.md."""
 
+import json
 import os
-import tempfile
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from ..runtime.backends.host.sessions import CpuSession
@@ -21,11 +22,16 @@ from ..runtime.frames.resize import resize
 from ..runtime.people.detector import Detector
 from ..train.data.key_frames import Detecting
 from .graphs import declared_shape, read_graph, to_graph
+from .rewriting import inputs_of, simplified
+from .stock_detector import wrap_stock
+from .stock_layouts import RT_DETR, UnknownLayoutError
 
 CONTRACT = (
-    "A detector takes `picture`, uint8 [1, 3, H, W], and gives `boxes`, float32 [1, N, 4], and "
-    "`scores`, float32 [1, N], all of fixed size. See docs/people.md."
+    "A detector is a stock export of Ultralytics YOLO (detect, segment or pose), YOLOX, RT-DETR, "
+    "D-FINE or DETR. Or it takes `picture`, uint8 [1, 3, H, W], and gives `boxes`, float32 "
+    "[1, N, 4], and `scores`, float32 [1, N], all of fixed size. See docs/detectors.md."
 )
+RT_DETR_TYPES = {"rt_detr", "rt_detr_v2", "d_fine"}  # as transformers names them
 TOLERANCE = 1e-2  # a rounding can swap one of the last candidates for another
 REVISION = "1"  # of the wrapper below, so that a change to it makes cached graphs stale
 
@@ -57,13 +63,14 @@ class PersonDetector(nn.Module):
 
 
 def detector_graph(settings: DetectorSettings) -> tuple[bytes, DetectorSettings]:
-    """The graph, and the settings with the name and the input size that it really has."""
+    """The graph, and the settings that it really has or that suit its family."""
     path = Path(settings.model)
     if path.suffix.lower() == ".onnx":
-        graph = _own_graph(path)
+        graph, family = _from_file(path, settings)
         height, width = declared_shape(graph.graph.input[0])[2:]
         changes = {"model": path.name, "height": height, "width": width}
-        return graph.SerializeToString(), settings.model_copy(update=changes)
+        return graph.SerializeToString(), _suited(settings, family).model_copy(update=changes)
+    settings = _suited(settings, _transformers_family(settings.model))
     if path.is_dir():
         return _from_transformers(settings), settings.model_copy(update={"model": path.name})
     folder = cache_folder("detectors")
@@ -78,15 +85,64 @@ def detecting(settings: DetectorSettings | None) -> Detecting | None:
     if settings is None or settings.model == "none":
         return None
     path = Path(settings.model)
-    files = [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+    if path.is_file():  # only its graph tells which scores suit it
+        graph, suited = detector_graph(settings)
+        version = digest(graph, str(suited.keep_shape))
+        return Detecting(suited, version, lambda: cpu_detector(graph, suited))
+    suited = _suited(settings, _transformers_family(settings.model))
+    weights = [*map(identity, sorted(path.glob("*.safetensors")))]
     version = repr(
-        (settings.model, settings.height, settings.width, REVISION, [*map(identity, files)])
+        (suited.model, suited.height, suited.width, suited.keep_shape, REVISION, weights)
     )
-    return Detecting(settings, version, lambda: cpu_detector(*detector_graph(settings)))
+    return Detecting(suited, version, lambda: cpu_detector(*detector_graph(suited)))
 
 
 def cpu_detector(graph: bytes, settings: DetectorSettings) -> Detector:
     return Detector(CpuSession(graph), settings)
+
+
+def _suited(settings: DetectorSettings, family: dict[str, Any]) -> DetectorSettings:
+    """What a recipe has set stands, except that a network that knows no padding is given none."""
+    changes = {k: v for k, v in family.items() if k not in settings.model_fields_set}
+    if family.get("keep_shape") is False:
+        changes["keep_shape"] = False
+    if "keep_score" in changes:
+        start = changes.get("start_score", settings.start_score)
+        changes["keep_score"] = min(changes["keep_score"], start)
+    return settings.model_copy(update=changes)
+
+
+def _transformers_family(name: str) -> dict[str, Any]:
+    if name == DetectorSettings().model:  # the defaults are its own
+        return {}
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError, ValueError):  # loading the network names the cause
+        is_local = Path(name).is_dir()
+        config = Path(name, "config.json") if is_local else hf_hub_download(name, "config.json")
+        if json.loads(Path(config).read_bytes()).get("model_type") in RT_DETR_TYPES:
+            return RT_DETR
+    return {}
+
+
+def _from_file(path: Path, settings: DetectorSettings) -> tuple[onnx.ModelProto, dict[str, Any]]:
+    try:
+        model = onnx.load(path)
+    except (OSError, DecodeError, onnx.checker.ValidationError) as error:
+        raise GroupactError(f"{path}: is not a readable ONNX file. {CONTRACT}") from error
+    inputs = inputs_of(model.graph)
+    if not inputs or not model.graph.output or "picture" in inputs:
+        return _own_graph(path), {"keep_shape": False}
+    shapes = inputs | {value.name: declared_shape(value) for value in model.graph.output}
+    try:
+        return wrap_stock(model, path, settings)
+    except UnknownLayoutError:
+        raise _misfit(path, shapes) from None
+
+
+def _misfit(path: Path, shapes: dict[str, list[int]]) -> GroupactError:
+    has = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+    return GroupactError(f"{path}: has {has}. {CONTRACT}")
 
 
 def _own_graph(path: Path) -> onnx.ModelProto:
@@ -104,8 +160,7 @@ def _own_graph(path: Path) -> onnx.ModelProto:
         "scores": (onnx.TensorProto.FLOAT, [1, *count[:1]]),
     }
     if found != wanted or len(size + count) != 3 or not all(size + count):
-        has = ", ".join(f"{name} {shape}" for name, (_, shape) in found.items())
-        raise GroupactError(f"{path}: has {has}. {CONTRACT}")
+        raise _misfit(path, {name: shape for name, (_, shape) in found.items()})
     return model
 
 
@@ -135,27 +190,14 @@ def _from_transformers(settings: DetectorSettings) -> bytes:
         ) from error
     noise = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     picture = torch.from_numpy(resize(noise, settings.height, settings.width))[None]
-    graph = _simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
+    graph = simplified(to_graph(detector, (picture,), ["picture"], ["boxes", "scores"]))
+    content = graph.SerializeToString()
     with torch.no_grad():
         expected = [np.sort(values[0].numpy(), axis=0) for values in detector(picture)]
-    detections = cpu_detector(graph, settings).candidates(noise)
+    detections = cpu_detector(content, settings).candidates(noise)
     found = [np.sort(values, axis=0) for values in detections]
     if max(map(relative_error, found, expected)) > TOLERANCE:
         raise GroupactError(
             f"{settings.model}: its ONNX form differs from PyTorch. Choose another detector."
         )
-    return graph
-
-
-def _simplified(model: onnx.ModelProto) -> bytes:
-    """With position codes precomputed and frozen norms folded, still in standard operators."""
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    with tempfile.TemporaryDirectory() as scratch:
-        options.optimized_model_filepath = str(Path(scratch, "detector.onnx"))
-        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        simplified = onnx.load(options.optimized_model_filepath)
-    del simplified.opset_import[:]
-    simplified.opset_import.extend(model.opset_import)
-    return simplified.SerializeToString()
+    return content
