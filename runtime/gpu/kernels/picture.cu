@@ -1,6 +1,14 @@
 // Colour conversion and resizing in one pass. The taps are those of resize.py.
 
-struct Rgb { float red, green, blue; };
+struct Rgb {
+  float red, green, blue;
+
+  __device__ void add(float weight, Rgb other) {
+    red = fmaf(weight, other.red, red);
+    green = fmaf(weight, other.green, green);
+    blue = fmaf(weight, other.blue, blue);
+  }
+};
 
 struct Taps {
   const unsigned* cells;
@@ -14,14 +22,13 @@ __device__ inline void resample(Source source, Taps rows, Taps columns, Byte* pl
   const int x = grid_x(), y = grid_y();
   if (x >= width || y >= height) return;
   Rgb sum = {0.5f, 0.5f, 0.5f};  // rounds to the nearest level
-  for (int j = y * rows.count; j < (y + 1) * rows.count; ++j)
-    for (int i = x * columns.count; i < (x + 1) * columns.count; ++i) {
-      const float weight = rows.weights[j] * columns.weights[i];
-      if (weight == 0) continue;
-      const Rgb pixel = source(rows.cells[j], columns.cells[i]);
-      sum = {sum.red + weight * pixel.red, sum.green + weight * pixel.green,
-             sum.blue + weight * pixel.blue};
-    }
+  for (int i = x * columns.count; i < (x + 1) * columns.count; ++i) {
+    if (columns.weights[i] == 0) continue;
+    Rgb column = {0, 0, 0};  // down first, as on the CPU, so that both round a tie alike
+    for (int j = y * rows.count; j < (y + 1) * rows.count; ++j)
+      if (rows.weights[j] > 0) column.add(rows.weights[j], source(rows.cells[j], columns.cells[i]));
+    sum.add(columns.weights[i], column);
+  }
   Byte* out = planes + y * width + x;
   out[0] = Byte(sum.red);
   out[height * width] = Byte(sum.green);

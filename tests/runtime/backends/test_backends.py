@@ -35,7 +35,7 @@ from support import BUNDLE, FIXTURES, frames_with_boxes, random_boxes, texture
 SPEC = Bundle(BUNDLE).spec
 STILLS = FIXTURES / "format2/still/bundle"
 STORED = sorted(path.parent for path in FIXTURES.rglob("manifest.json"))
-DRIFT = {"fp32": 3e-4, "fp16": 5e-3, "int8": 0.05}  # in a score; in fp32, from resizing's ties
+DRIFT = {"fp32": 5e-5, "fp16": 5e-3, "int8": 0.05}  # in a score; in fp32, from the flow's rounding
 CASES = [("host", "fp32"), ("host", "fp16"), ("cpu", "fp16")]
 CASES += [("torch", "fp32"), ("torch", "fp16")] if find_spec("torch") else []
 ON_GPU = [(kind.name, p) for kind in BACKENDS if kind.on_gpu for p in kind.forms]
@@ -92,9 +92,8 @@ def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_subjects_that_share_a_window_score_as_on_the_cpu(precision, cuda_device):
     subjects = [Slots.holding(random_boxes(n, seed=n), SPEC.input.actors) for n in (3, 5)]
-    size = (SPEC.input.height, SPEC.input.width)  # so that resizing rounds nothing
     first, second = (
-        Frame(n, n / 25, np.dstack([texture(*size, (n, 0), seed) for seed in range(3)]))
+        Frame(n, n / 25, np.dstack([texture(90, 150, (n, 0), seed) for seed in range(3)]))
         for n in range(2)
     )
     window = Window((first, *[second] * (SPEC.input.window - 1)), second)

@@ -60,8 +60,8 @@ def test_conversion_and_resizing_are_the_cpus(device, pixel_format, colorspace, 
     uploader.resize(frame, planes)
     difference = np.abs(device.read(planes, stream).astype(int) - resize(frame.pixels, 37, 70))
     is_exact = pixel_format != "yuv420p" or platform.machine() == "x86_64"  # Arm's FFmpeg differs
-    assert difference.max() <= (1 if is_exact else 3)
-    assert difference.mean() < (0.01 if is_exact else 2)
+    assert difference.max() <= (1 if is_exact else 3)  # a CPU with no FMA rounds some ties apart
+    assert difference.mean() < (0.001 if is_exact else 2)
 
 
 def test_the_benchmarks_peer_computes_the_same_flow(tmp_path):
