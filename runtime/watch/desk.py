@@ -8,6 +8,8 @@ import time
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 
+from pydantic import SecretStr
+
 from ..base.errors import GroupactError
 from ..base.files import DRAFT
 from .alarm import Alarm
@@ -22,7 +24,7 @@ from .webhook import Webhook
 
 log = logging.getLogger(__name__)
 
-CHANNELS = {"webhook": Webhook, "mqtt": MqttChannel}
+CHANNELS = ("webhook", "mqtt")
 TICK_SECONDS, PRUNE_SECONDS = 1.0, 10.0
 
 
@@ -68,9 +70,7 @@ class Desk(AbstractContextManager):
         with ExitStack() as undo:
             for kind, address in addresses.items():
                 if address != self._addresses.get(kind):
-                    channels[kind] = channel = address and CHANNELS[kind](
-                        address.get_secret_value()
-                    )
+                    channels[kind] = channel = self._open(kind, address) if address else None
                     if channel:
                         undo.callback(channel.close)
             undo.pop_all()
@@ -102,6 +102,11 @@ class Desk(AbstractContextManager):
             if fault := channel.fault if isinstance(channel, MqttChannel) else courier.fault:
                 problems[kind] = f"{channel.name}: {fault}. Alarms wait for it in the store."
         return {part: text for part, text in problems.items() if text}
+
+    def _open(self, kind: str, address: SecretStr) -> Channel:
+        if kind == "mqtt":
+            return MqttChannel(address.get_secret_value(), self.store.folder / "mqtt-topics.json")
+        return Webhook(address.get_secret_value())
 
     def _keep_house(self) -> None:
         while not self._is_closing:

@@ -5,9 +5,13 @@ import re
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
+from ..base.errors import GroupactError
+from ..base.files import whole_file
 from ..outputs.broker import Broker
 from .outbox import Unreachable
 
@@ -22,8 +26,12 @@ class Sensor(NamedTuple):
 
 
 class MqttChannel:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, topics: Path) -> None:
+        """The file `topics` lists those that are retained, so that a later run can clear them."""
+        self._topics = topics
         self._retained: dict[str, str] = {}  # what the broker has been told
+        with suppress(OSError, ValueError):
+            self._retained = dict.fromkeys(json.loads(topics.read_text()), "")
         self._is_new_connection = threading.Event()
         self._lock, self._is_closed = threading.Lock(), False
         self._broker = Broker(
@@ -68,6 +76,9 @@ class MqttChannel:
             for topic, payload in (dict.fromkeys(self._retained, "") | topics).items():
                 if known.get(topic) != payload:
                     self._broker.client.publish(topic, payload, retain=True)
+            if topics.keys() != self._retained.keys():
+                with suppress(GroupactError, OSError), whole_file(self._topics) as draft:
+                    draft.write_text(json.dumps(list(topics)))
             self._retained = topics
 
     def close(self) -> None:

@@ -24,13 +24,15 @@ from .web.server import serving
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
-RETRY_SECONDS = 60.0  # for a camera that has failed; sooner, wrong logins could lock its account
+# For a camera that has failed. The first may find a USB camera free again; more often than the
+# second, wrong logins could lock a camera's account.
+FIRST_RETRY, LATER_RETRY = 3.0, 60.0
 MODEL_KEYS = {"bundle", "backend", "precision", "hop"}
 
 
 class Watched:
-    def __init__(self, camera: Camera, alarms: CameraAlarms) -> None:
-        self.camera, self.alarms = camera, alarms
+    def __init__(self, camera: Camera, alarms: CameraAlarms, retry: float) -> None:
+        self.camera, self.alarms, self.retry = camera, alarms, retry
         self.has_ended, self.retry_at = threading.Event(), math.inf
 
 
@@ -81,8 +83,8 @@ class Watcher(Sink):
     def ended(self, source: str, error: Exception | None) -> None:
         watched = self._watched[source]
         watched.alarms.close()
-        if watched.camera.is_live:
-            watched.retry_at = time.monotonic() + RETRY_SECONDS if error else math.inf
+        if error and watched.camera.is_live:
+            watched.retry_at = time.monotonic() + watched.retry
         watched.has_ended.set()
 
     def _keep_up(self) -> None:
@@ -96,7 +98,7 @@ class Watcher(Sink):
                 if time.monotonic() > watched.retry_at:
                     watched.retry_at = math.inf
                     with suppress(GroupactError):
-                        self._start(*self._open_cameras(self._site, [name]))
+                        self._start(self._open_cameras(self._site, [name])[0], LATER_RETRY)
 
     def _reload(self) -> None:
         """All that can fail comes first, so a faulty file changes nothing."""
@@ -108,7 +110,6 @@ class Watcher(Sink):
                     raise GroupactError(f"{self._path}: a new `{key}` takes a restart.")
             if site.model_dump(include=MODEL_KEYS) != old.model_dump(include=MODEL_KEYS):
                 model = self._load(site)
-            self._check(site, model)
             kept = {
                 name
                 for name, settings in site.cameras.items()
@@ -117,6 +118,7 @@ class Watcher(Sink):
                 and settings.sees_the_same(old.cameras[name])
             }
             cameras = self._open_cameras(site, [n for n in site.cameras if n not in kept])
+            self._check(site, model)
             with self._naming_the_file():
                 self._desk.configure(site)
         except (GroupactError, OSError) as error:
@@ -134,9 +136,9 @@ class Watcher(Sink):
         self._desk.site_fault = ""
         log.info("%s: taken up. %d cameras went on undisturbed.", self._path, len(kept))
 
-    def _start(self, camera: Camera) -> None:
+    def _start(self, camera: Camera, retry: float = FIRST_RETRY) -> None:
         alarms = CameraAlarms(self._site.rules(camera.name), camera.footage, self._desk.recorder)
-        self._watched[camera.name] = Watched(camera, alarms)
+        self._watched[camera.name] = Watched(camera, alarms, retry)
         self._monitor.add(camera, None if camera.is_live else camera.source)
         self._runner.add(camera, self.model.pipeline(camera.name, camera.zones, camera.region))
 

@@ -3,7 +3,6 @@
 import math
 import secrets
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -23,9 +22,6 @@ UNTRAINED = "This model is untrained. Its answers mean nothing."
 
 class Monitor(Sink):
     def __init__(self, sources: Sequence[Source], spec: ModelSpec) -> None:
-        if isinstance(spec, tuple):  # names and activities, as runtime/sinks.py still passes them
-            sources = [SimpleNamespace(name=name, is_live=True, length=None) for name in sources]
-            spec = SimpleNamespace(activities=spec, trained=True, notice="")
         self.spec = spec
         self.feeds: dict[str, Feed] = {}  # replaced at each change, so any thread may read it
         self.asked_at = -math.inf  # when a browser last took the state
