@@ -134,7 +134,8 @@ class Playback:
 
     def _check_end(self) -> None:
         stream, kind = self._stream, self._container.format.name
-        tick, stated, slack = float(stream.time_base or 0), 0.0, MISSING_SECONDS
+        tick, stated = float(stream.time_base or 0), 0.0
+        slack = max(MISSING_SECONDS, 2 / self._rate)  # the last frame may state no length
         if kind == "avi":  # it counts ticks as frames, with a picture or without
             stated = stream.frames * tick
         elif self._packets < stream.frames:

@@ -30,6 +30,7 @@ FIRST_RETRY, LAST_RETRY = 0.25, 1.5
 QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}  # microseconds; frames
 LEAST_STEP = 1e-3  # seconds between two frames
 BACKLOG_WAIT, BACKLOG_SECONDS = 0.003, 0.5  # a packet that came sooner was waiting; for how long
+NO_PROTOCOL = 'This build of PyAV lacks it. Use "uridecodebin uri=ADDRESS ! videoconvert".'
 
 
 class Picture(NamedTuple):
@@ -89,8 +90,10 @@ class LiveSource(Source, ABC):
                 # The error's own text holds the whole address.
                 cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
                 if not index and self.is_hopeless(error):
+                    is_unknown = isinstance(error, av.ProtocolNotFoundError)
+                    remedy = NO_PROTOCOL if is_unknown else "Check the address and login."
                     raise GroupactError(
-                        f"{self.name}: cannot be opened ({cause}). Check the address and login."
+                        f"{self.name}: cannot be opened ({cause}). {remedy}"
                     ) from None
             if cause != reported and not stopping.is_set():
                 log.warning("%s: %s. Trying again until it answers.", self.name, reported := cause)
@@ -100,11 +103,11 @@ class LiveSource(Source, ABC):
 
     def decode(self, container: InputContainer, stopping: Event) -> Iterator[Picture]:
         """Frames with no clock of their own are timed on arrival. Those that piled up while the
-        stream was opened would seem to come at once, so they are left out.
+        stream was opened would seem to come at once, so they are left out, unless they are all.
         """
         if not (streams := video_streams(container)):
             raise GroupactError(f"{self.name}: holds no video. Check the address.")
-        stream, display = streams[0], None
+        stream, display, held = streams[0], None, None
         is_timed, is_backlog = has_clock(container), not has_clock(container)
         opened = heard = time.monotonic()
         for packet in container.demux():
@@ -118,9 +121,12 @@ class LiveSource(Source, ABC):
             is_backlog &= now - heard < BACKLOG_WAIT and now - opened < BACKLOG_SECONDS
             for picture in self.decode_packet(packet):
                 display = display or Display.of(picture, stream)
+                held = Picture(picture, display, stamp_of(picture, stream) if is_timed else now)
                 if not is_backlog:
-                    yield Picture(picture, display, stamp_of(picture, stream) if is_timed else now)
+                    yield held
             heard = time.monotonic()
+        if held and is_backlog:
+            yield held
 
     def decode_packet(self, packet: av.Packet) -> list[av.VideoFrame]:
         if self.on_packet:

@@ -1,6 +1,6 @@
 """What an address can be: a stream, a snapshot to poll, or a file on a web server."""
 
-import errno
+import re
 import time
 from collections.abc import Generator, Iterator
 from pathlib import PurePosixPath
@@ -11,8 +11,7 @@ from av.container import InputContainer
 
 from ..base.address import Address
 from ..base.errors import GroupactError
-from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures, video_streams
-from .display import Display
+from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures
 from .live import OPEN_SECONDS, QUICK_START, SILENT_SECONDS, LiveSource, Picture
 from .source import Source
 from .video import Video
@@ -83,26 +82,14 @@ class NetworkStream(LiveSource):
                 raise GroupactError(
                     f"{self.name}: is a recording, but did not answer at the start. Run it again."
                 )
-            if container.format.name in PLAYLISTS:
-                yield from _paced(self.decode(container, stopping), stopping)
-                return
-            if not is_pictures(container):
-                yield from self.decode(container, stopping)
-                return
-            yield from self._snapshots(container, stopping)
-        while not stopping.wait(POLL_SECONDS):
+            pictures = self.decode(container, stopping)
+            yield from (
+                _paced(pictures, stopping) if container.format.name in PLAYLISTS else pictures
+            )
+            is_snapshot = is_pictures(container)
+        while is_snapshot and not stopping.wait(POLL_SECONDS):
             with _connect(self._address, QUICK_START, SILENT_SECONDS, SILENT_SECONDS) as container:
-                yield from self._snapshots(container, stopping)
-
-    def _snapshots(self, container: InputContainer, stopping: Event) -> Iterator[Picture]:
-        """Mostly one, though a camera may send JPEGs end to end."""
-        if not is_pictures(container):
-            raise OSError(errno.EPROTO, "no picture")
-        for packet in container.demux(video_streams(container)[:1]):
-            for picture in self.decode_packet(packet):
-                yield Picture(picture, Display.of(picture, None), time.monotonic())
-            if stopping.is_set():
-                return
+                yield from self.decode(container, stopping)
 
     def is_hopeless(self, error: Exception) -> bool:
         refusals = (av.HTTPUnauthorizedError, av.HTTPForbiddenError, av.ProtocolNotFoundError)
@@ -128,9 +115,11 @@ def _is_file(container: InputContainer) -> bool:
         return bool(container.duration)
     if is_pictures(container) or kind == "mpjpeg":
         return False
-    # A live MP4 gives the length of its first fragment, but no count of frames.
-    has_length = any(s.frames for s in container.streams) if "mp4" in kind else container.duration
-    return container.size > 0 or bool(has_length)
+    # A live MP4 gives the length of its first fragment.
+    is_fragmented = re.search("iso[56]|dash|cmfc", container.metadata.get("compatible_brands", ""))
+    has_frames = any(stream.frames for stream in container.streams)
+    has_length = has_frames and not is_fragmented if "mp4" in kind else container.duration
+    return (container.size or 0) > 0 or bool(has_length)
 
 
 def _paced(pictures: Iterator[Picture], stopping: Event) -> Iterator[Picture]:

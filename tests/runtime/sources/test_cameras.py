@@ -39,6 +39,14 @@ def test_mjpeg_is_timed_on_arrival():
         assert_timed_on_arrival(first(f"http://{host}/video", 6), 0.12)
 
 
+def test_a_stream_of_unknown_length_is_live_and_keeps_its_own_clock(tmp_path):
+    video = write_video(tmp_path / "a.ts", [PICTURE] * 30, rate=10)
+    with web_server(lambda request: request.answer(video.read_bytes(), Connection="close")) as host:
+        frames = first(f"http://{host}/live", 4)[1:]
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.1, 0.2])
+    assert all(frame.arrived for frame in frames)
+
+
 @pytest.mark.parametrize("path", ["snapshot.jpg", "snap.cgi?channel=1"])
 def test_a_snapshot_is_polled_as_one_scene(path):
     levels = count(10, 10)

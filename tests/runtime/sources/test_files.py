@@ -161,3 +161,8 @@ def test_an_unreadable_photo_is_named_and_passed_over(tmp_path, recognizer, capl
     (boxes := tmp_path / "boxes.txt").write_text("".join(f"{n + 1},1,5,5,9,9\n" for n in range(12)))
     assert [one.frame for one in recognizer.run(folder, boxes=boxes)] == [1, 10]
     assert ["0.jpg: is not a readable image" in line for line in caplog.messages] == [True]
+
+
+def test_a_slow_video_whose_frames_state_no_length_is_whole(tmp_path):
+    video = write_video(tmp_path / "a.wmv", PICTURES[:4], rate=1, codec="wmv2")
+    assert [frame.time for frame in frames(video)] == [0, 1, 2, 3]
