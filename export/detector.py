@@ -32,6 +32,7 @@ CONTRACT = (
     "[1, N, 4], and `scores`, float32 [1, N], all of fixed size. See docs/detectors.md."
 )
 RT_DETR_TYPES = {"rt_detr", "rt_detr_v2", "d_fine"}  # as transformers names them
+STORED = {"model", "height", "width", "rate", "start_score", "keep_score", "overlap"}
 TOLERANCE = 1e-2  # a rounding can swap one of the last candidates for another
 REVISION = "1"  # of the wrapper below, so that a change to it makes cached graphs stale
 
@@ -103,7 +104,10 @@ def cpu_detector(graph: bytes, settings: DetectorSettings) -> Detector:
 
 def _suited(settings: DetectorSettings, family: dict[str, Any]) -> DetectorSettings:
     """What a recipe has set stands, except that a network that knows no padding is given none."""
-    changes = {k: v for k, v in family.items() if k not in settings.model_fields_set}
+    chosen = set(settings.model_fields_set)
+    if chosen >= STORED:  # a checkpoint that lists every field: DETR's scores were not a choice
+        chosen -= {"start_score", "keep_score"} - settings.model_dump(exclude_defaults=True).keys()
+    changes = {name: value for name, value in family.items() if name not in chosen}
     if family.get("keep_shape") is False:
         changes["keep_shape"] = False
     if "keep_score" in changes:

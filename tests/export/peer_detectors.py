@@ -43,8 +43,16 @@ def ultralytics_exports():
         ("ultralytics-rt-detr", RTDETR, "yolov8n-rtdetr.yaml", {"opset": 20}),
     ):
         model = kind(plan)
+        for key, bias in model.model.model[-1].named_parameters():
+            if "cv2" in key and key.endswith(".2.bias"):  # or every box fills the picture
+                bias.copy_(-torch.arange(16.0).repeat(4))
         settled(model.model, PIXELS)
-        asked = {"imgsz": SIZE, "conf": 1e-6, "nms": options.get("nms") and None, "verbose": False}
+        asked = {
+            "imgsz": SIZE,
+            "conf": 1e-6,
+            "nms": False if "v10" in plan else None,
+            "verbose": False,
+        }
         if kind is RTDETR:  # its predictor takes only squares
             rows = model.model(PIXELS)[0][0]
             corners = torch.cat([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2], 1)

@@ -237,6 +237,13 @@ def test_a_family_has_its_own_settings_in_export_and_training(layout, given, exp
         assert (settings.start_score, settings.keep_score, settings.keep_shape) == expected
 
 
+@pytest.mark.parametrize(("given", "expected"), [({}, 0.4), ({"start_score": 0.6}, 0.6)])
+def test_the_scores_follow_the_family_after_a_checkpoint(given, expected, tmp_path):
+    stored = json.loads(DetectorSettings(**given).model_dump_json(exclude={"model"}))
+    _, settings = opened(yolo(), tmp_path, **stored)
+    assert (settings.start_score, settings.keep_score) == (expected, 0.15)
+
+
 def test_a_transformers_folder_has_its_familys_settings(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "d_fine"}')
     settings = detecting(DetectorSettings(model=str(tmp_path), keep_shape=True)).settings
@@ -300,6 +307,7 @@ def test_stock_exports_find_what_their_own_libraries_find(tmp_path):
         boxes, scores = cpu_detector(graph, settings).candidates(theirs["picture"])
         wanted = (theirs["boxes"] / ((width, height) * 2)).clip(0, 1)
         apart = abs(wanted[:, None] - boxes.clip(0, 1)).max(axis=2)
-        apart = np.maximum(apart, abs(scores / theirs["scores"][:, None] - 1)).min(axis=1)
-        print(file.stem, len(apart), apart.max())
-        assert apart.max() < (0.1 if "half" in file.stem else 2e-3), file.name
+        # Random weights give tiny scores, so they are compared by ratio, down to FP32's rounding.
+        ratios = (scores + 1e-4) / (theirs["scores"][:, None] + 1e-4)
+        worst = np.maximum(apart, abs(ratios - 1)).min(axis=1).max()
+        assert worst < (0.03 if "half" in file.stem else 2e-3), file.name
