@@ -35,7 +35,7 @@ lint: .venv/installed
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/groupact" && \
 	cd "$$link" && MYPYPATH=. "$(CURDIR)/$(BIN)/mypy" --config-file groupact/pyproject.toml \
 		--cache-dir "$(CURDIR)/.mypy_cache" \
-		$(addprefix groupact/,calibration cli export models runtime train benchmarks)
+		$(addprefix groupact/,api calibration cli export models runtime train benchmarks)
 
 .venv/demo: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -e ".[cpu,train]"
