@@ -28,6 +28,7 @@ class Feed:
         self._latest: Answer | bytes | None = None  # only its picture, once the source has ended
         self._decisions: list[Decision] = []
         self._heard_at, self._skipped = -math.inf, 0
+        self._period = 0.0  # between two decisions, were none skipped
         self._trouble: tuple[str, str] | None = None  # a status and its reason
         self._timeline: deque[tuple[float, str | None, float]] = deque()
         self._step = 0.0  # the least time between two points of the timeline
@@ -45,6 +46,9 @@ class Feed:
         return "running" if is_recent else "silent"
 
     def answer(self, answer: Answer) -> None:
+        if self._decisions and not self._trouble:
+            elapsed = answer.decision.time - self._decisions[0].time
+            self._period = elapsed / (answer.decision.skipped + 1)
         self._latest, self._decisions = answer, answer.decisions
         self._heard_at = time.monotonic()
         self._skipped += answer.decision.skipped
@@ -96,6 +100,7 @@ class Feed:
             "status": self.status,
             "reason": trouble[1] if trouble else "",
             "age": round(time.monotonic() - self._heard_at, 1) if decisions else None,
+            "period": round(self._period, 2),
             "duration": self._duration,
             "skipped": self._skipped,
             "decisions": [_summary(decision) for decision in decisions],

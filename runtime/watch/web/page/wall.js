@@ -46,7 +46,7 @@ function trouble(tile, source, isOffline) {
   if (source.status === "waiting" && source.reason) return ["No connection", source.reason];
   if (source.status !== "running") return [TROUBLES[source.status], [source.reason, age].filter(Boolean).join("\n")];
   const lag = source.age + (source.decisions[0].latency ?? 0);
-  if (source.live && lag > LATE_SECONDS) return [`${span(lag)} behind`, ""];
+  if (source.live && lag > source.period + LATE_SECONDS) return [`${span(lag)} behind`, ""];
   return Date.now() - (tile.behindSince ?? Infinity) > 1000 * LATE_SECONDS ? ["Picture is late", ""] : null;
 }
 
