@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import typer
+from sites import SiteFile, browser, receiver, subscriber, watch_command
 
 from figure_detector import write_detector
 from groupact.export.to_onnx import export_bundle
@@ -23,7 +24,6 @@ from groupact.runtime.watch.store import DATABASE, Store, read_alarms
 from groupact.train.checkpoint import load_checkpoint
 from groupact.train.synthetic import write_scene
 from servers import free_port, rtsp_camera, running, wait_until
-from sites import SiteFile, browser, receiver, subscriber, watch_command
 from support import COMMAND, RUN
 from timing import describe_cpu, median_ms
 

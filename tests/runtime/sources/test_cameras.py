@@ -123,9 +123,12 @@ def test_a_black_camera_is_reported_and_logged(caplog):
 @pytest.mark.parametrize("transport", ["udp", "tcp"])
 def test_rtsp_connects_by_either_transport_with_a_raw_password(scene, tmp_path, transport):
     port, password = free_port(), "P@ss#1+"
-    with rtsp_camera(scene.video, port, tmp_path, password, transport=transport), closing(
-        open_source(f"rtsp://viewer:{password}@127.0.0.1:{port}/camera").read(Event())
-    ) as items:
+    with (
+        rtsp_camera(scene.video, port, tmp_path, password, transport=transport),
+        closing(
+            open_source(f"rtsp://viewer:{password}@127.0.0.1:{port}/camera").read(Event())
+        ) as items,
+    ):
         failures = 0
         while not isinstance(frame := next(items), Frame):
             failures += 1

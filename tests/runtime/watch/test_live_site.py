@@ -7,11 +7,11 @@ import signal
 from contextlib import ExitStack
 
 import pytest
+from sites import RULE, SiteFile, browser, camera, receiver, subscriber, watch_command
 
 from groupact.runtime.sources import open_source
 from groupact.runtime.watch.store import read_alarms
 from servers import free_port, rtsp_camera, running, wait_until
-from sites import RULE, SiteFile, browser, camera, receiver, subscriber, watch_command
 from support import BUNDLE, COMMAND
 
 pytestmark = pytest.mark.slow

@@ -2,6 +2,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from sites import receiver
 
 from groupact.runtime import GroupactError
 from groupact.runtime.watch.alarm import Alarm
@@ -10,7 +11,6 @@ from groupact.runtime.watch.reserve import Reserve
 from groupact.runtime.watch.store import Store
 from groupact.runtime.watch.webhook import Webhook
 from servers import free_port, wait_until
-from sites import receiver
 
 START = "2027-01-01T00:00:00.000+00:00"
 

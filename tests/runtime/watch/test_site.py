@@ -1,11 +1,11 @@
 import pytest
+from sites import RULE, SiteFile, camera
 
 from groupact.runtime import GroupactError
 from groupact.runtime.base.address import parse_address
 from groupact.runtime.pipeline.alarms import AlarmRule
 from groupact.runtime.watch.site import read_site
 from groupact.runtime.watch.watcher import Watcher
-from sites import RULE, SiteFile, camera
 
 LEAST = 'bundle = "bundle"\nstore = "store"\n[cameras.gate]\nsource = "0"\n'
 SECRET = "p@ss/w:o#r?d%41 \"é'\\${X}"

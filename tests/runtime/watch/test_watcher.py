@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
+from sites import RULE, SiteFile, camera, receiver, watching
 
 from groupact.runtime import GroupactError
 from groupact.runtime.sources import open_source
 from groupact.runtime.watch.store import Store, read_alarms
 from groupact.runtime.watch.watcher import Watcher
 from servers import free_port, wait_until
-from sites import RULE, SiteFile, camera, receiver, watching
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ from fastapi.testclient import TestClient
 
 from groupact.runtime import GroupactError
 from groupact.runtime.frames.notices import PictureFault, SceneEnd, SceneStart
+from groupact.runtime.people.given import with_boxes
 from groupact.runtime.pipeline.model import LoadedModel
 from groupact.runtime.pipeline.runner import Runner
 from groupact.runtime.pipeline.sink import Sink
-from groupact.runtime.people.given import with_boxes
 from groupact.runtime.sources import open_source
 from groupact.runtime.watch.web import feed
 from groupact.runtime.watch.web.guard import Guard
