@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -22,15 +23,21 @@ PLAYLISTS = {"hls", "dash", "concat"}
 NO_VIDEO = "no video"
 TILED = "a HEIC photo in tiles, which is not read; export it as JPEG"
 _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
+# Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told otherwise.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+
+
+def open_container(
+    url: str, options: dict[str, str], timeout: tuple[float, float] | None = None
+) -> InputContainer:
+    """A `%d` in the name is never a pattern."""
+    options = options | {"pattern_type": "none"}
+    return av.open(url, "r", container_options=options, timeout=timeout, **_ANY_TITLE)
 
 
 def open_file(path: Path, **options: str) -> InputContainer:
     # An absolute path, so that FFmpeg never takes a colon in the name for a protocol.
-    return av.open(
-        str(path.absolute()),
-        container_options={"pattern_type": "none", **options},
-        metadata_errors="ignore",
-    )
+    return open_container(str(path.absolute()), options)
 
 
 def video_streams(container: InputContainer) -> list[av.VideoStream]:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 
 from ..base.address import Address
 from ..base.errors import GroupactError
-from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures
+from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures, open_container
 from .live import OPEN_SECONDS, QUICK_START, SILENT_SECONDS, LiveSource, Picture
 from .source import Source
 from .video import Video
@@ -101,12 +101,7 @@ class NetworkStream(LiveSource):
 def _connect(
     address: Address, options: dict[str, str], silence: float, patience: float = OPEN_SECONDS
 ) -> InputContainer:
-    return av.open(
-        address.url,
-        container_options=options | {"pattern_type": "none"},
-        timeout=(max(patience, silence), silence),
-        metadata_errors="ignore",
-    )
+    return open_container(address.url, options, (max(patience, silence), silence))
 
 
 def _is_file(container: InputContainer) -> bool:
