@@ -26,7 +26,7 @@ from groupact.runtime.base.errors import require
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.frames.resize import to_grey
 from groupact.runtime.frames.windows import Windower
-from groupact.runtime.sources import open_source
+from groupact.runtime.sources import open_recording
 from groupact.train.checkpoint import Model, untrained_model
 from groupact.train.recipe import load_recipe
 from peer_engines import eager, on_onnxruntime, on_openvino, plain_export
@@ -39,7 +39,7 @@ EAGER = ("PyTorch eager", "fp32")
 
 def peer_times(model: Model, bundle: Bundle, video: Path, repeats: int) -> Counter[tuple[str, str]]:
     """Milliseconds for all three branches, which no hop changes."""
-    window = next(Windower(model.spec.input, 1, 1).cut(open_source(video).frames()))
+    window = next(Windower(model.spec.input, 1, 1).cut(open_recording(video).frames()))
     slots = probe_slots(bundle.probe())
     totals: Counter = Counter()
     for name, frames in HostInputs(model.spec.input, model.branches).prepare(window).items():
@@ -55,7 +55,7 @@ def peer_times(model: Model, bundle: Bundle, video: Path, repeats: int) -> Count
 def step_ms(backend: Backend, bundle: Bundle, video: Path, hop: int, repeats: int) -> float:
     stream, slots, times = backend.open_scorer(), probe_slots(bundle.probe()), []
     for window in islice(
-        Windower(bundle.spec.input, hop, 1).cut(open_source(video).frames()), 1 + repeats
+        Windower(bundle.spec.input, hop, 1).cut(open_recording(video).frames()), 1 + repeats
     ):
         prepared, started = stream.prepare(window), time.perf_counter()
         stream.score(prepared, [slots])
@@ -76,7 +76,7 @@ def pipeline_ms(bundle: Bundle, video: Path, scratch: Path) -> float:
 
 def opencv_flow_ms(model: Model, video: Path) -> float:
     """The new fields of one decision."""
-    window = next(Windower(model.spec.input, 1, 1).cut(open_source(video).frames()))
+    window = next(Windower(model.spec.input, 1, 1).cut(open_recording(video).frames()))
     greys = [to_grey(one) for one in HostInputs(model.spec.input, ["rgb"]).prepare(window)["rgb"]]
     solver = require("cv2").optflow.DualTVL1OpticalFlow.create()
     return median_ms(lambda: [solver.calc(*greys[n : n + 2], None) for n in range(HOPS[0])], 1, 0)

@@ -5,7 +5,7 @@ Needs the `trackers` package.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from groupact.runtime.frames.people import NOBODY, People
 from groupact.runtime.people.detector import Detections, overlaps
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.people.tracker import Tracker
-from groupact.runtime.sources import open_source
+from groupact.runtime.sources import open_recording
 
 Step = Callable[[Detections, float], People]
 PUBLIC_SCALE = 40  # det.txt holds margins from about 5 to 130; this puts its sure boxes near 1
@@ -72,7 +72,7 @@ def main(bundle: Path, folder: Path) -> None:
     assert settings
     recalls, rows = [], []
     for sequence in sorted(path.parent for path in folder.glob("*/gt.txt")):
-        source, labels = open_source(sequence / "video.mp4"), read_mot(sequence / "gt.txt")
+        source, labels = open_recording(sequence / "video.mp4"), read_mot(sequence / "gt.txt")
         found = true = shown = 0
         for decision in recognizer.run(sequence / "video.mp4"):
             boxes = np.array([actor.box for actor in decision.actors]).reshape(-1, 4)
@@ -114,7 +114,7 @@ def main(bundle: Path, folder: Path) -> None:
 def score(
     step: Step,
     detections: list[Detections],
-    labels: dict[int, People],
+    labels: Mapping[int, People],
     rate: float,
     first: int,
     stride: int,

@@ -14,12 +14,12 @@ import typer
 
 from groupact.cli.tables import print_table
 from groupact.runtime import Recognizer
-from groupact.runtime.sources import open_source
+from groupact.runtime.sources import open_recording
 from timing import describe_cpu, median_ms
 
 
 def main(bundle: Path, video: Path, boxes: Path | None = None, precision: str = "auto") -> None:
-    frames = sum(1 for _ in open_source(video).frames())
+    frames = sum(1 for _ in open_recording(video).frames())
     recognizer = Recognizer(bundle, precision=precision)
     next(recognizer.run(video, boxes=boxes))  # compiles the kernels if this is their first use
     command = [sys.executable, "-m", "groupact.cli", "run", str(video), "--bundle", str(bundle)]

@@ -47,7 +47,9 @@ def wait_for_cameras(site: SiteFile) -> None:
 
 
 def alarm_delay(folder: Path, bundle: Path, address: str, cameras: int, seconds: float) -> None:
-    broker, hook, posted, published = free_port(), free_port(), [], []
+    broker, hook = free_port(), free_port()
+    posted: list[dict] = []
+    published: list[tuple[str, str, float]] = []
     channels = f"mqtt = '127.0.0.1:{broker}'\nwebhook = 'http://127.0.0.1:{hook}/'\n"
     site = SiteFile(folder, f"{channels}{cameras_at(address, cameras)}{RULE}cooldown = 0", bundle)
     with ExitStack() as stack:

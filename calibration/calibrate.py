@@ -98,7 +98,7 @@ class _Search:
     def fit(self, form: IntegerForm, higher: Graphs) -> Fitted:
         """`higher` has the graphs for the networks that stay in floating point."""
         candidates = self._candidates
-        choices = [{name: self._networks[name].graph(form) for name in self._auxiliaries}]
+        choices: list[Graphs] = [{n: self._networks[n].graph(form) for n in self._auxiliaries}]
         choices += [higher] if higher is not candidates.plain else []
         auxiliaries, whole = candidates.with_auxiliaries(form, choices)
         floats = {**higher, **auxiliaries}

@@ -100,7 +100,7 @@ def _free_size(file: StockFile, settings: DetectorSettings) -> list[int]:
 
 
 def _wrapped(body: Body, steps: Steps, reading: Reading) -> onnx.ModelProto:
-    model, graph, count = body.model, body.model.graph, reading.count
+    model, graph, count = body.model, body.model.graph, reading.candidates
     before = Steps(graph, "picture")
     pixels = before("Cast", "picture", to=TensorProto.FLOAT)
     if reading.is_bgr:

@@ -59,7 +59,7 @@ class Body(NamedTuple):
 class Reading(NamedTuple):
     boxes: str  # [1, N, 4] corners from 0 to 1
     scores: str  # [1, N] or [1, N, 1]
-    count: int
+    candidates: int  # N
     family: dict[str, Any]  # the settings that suit it
     mean: Sequence[float] = (0.0,)  # of the pixels that it takes, where white is 1
     std: Sequence[float] = (1.0,)

@@ -56,7 +56,7 @@ def _head_inputs(branch: Branch, samples: Samples | Features) -> Sample:
         for batch in batches(samples, plain_keys(len(samples), 1)):
             module(batch.inputs, batch.boxes, batch.mask)
             rows.append([field[0] for field in batch._replace(inputs=seen.pop())])
-    parts, boxes, mask, activity, actions = zip(*rows, strict=True)
+    parts, boxes, mask, activity, actions = map(list, zip(*rows, strict=True))
     padded = partial(pad_sequence, batch_first=True)
     return Sample(
         padded(parts), padded(boxes), padded(mask), torch.stack(activity), padded(actions)

@@ -145,10 +145,9 @@ class Samples(Dataset):
         actors = actors_of(clip, key_frame, window, self._spec.input)
         slots = actors.slots
         inputs = slots.motion if self._branch == "tracks" else self._frames(clip, window)
-        sample = Sample(
-            *map(torch.from_numpy, (inputs, slots.boxes, slots.mask)),
-            *labels_of(clip, key_frame, actors.chosen.tolist(), self._spec),
-        )
+        seen, boxes, mask = map(torch.from_numpy, (inputs, slots.boxes, slots.mask))
+        labels = labels_of(clip, key_frame, actors.chosen.tolist(), self._spec)
+        sample = Sample(seen, boxes, mask, *labels)
         if self.in_memory:
             self._kept[key_frame] = sample, len(actors.chosen)
         return sample, len(actors.chosen)

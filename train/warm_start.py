@@ -38,7 +38,7 @@ def recipe_of(run: Path, spec: ModelSpec) -> Recipe:
             for name, one in spec.branches.items()
         }
         shared = {"name": spec.recipe, "input": spec.input, "head": spec.head}
-        return Recipe.model_validate(shared | {"branches": list(plans), **plans})
+        return Recipe.model_validate(dict(shared, branches=list(plans), **plans))
     try:
         return Recipe.model_validate(json.loads(path.read_bytes())["recipe"])
     except (ValueError, KeyError, TypeError) as error:
@@ -67,7 +67,8 @@ def with_classes_of(earlier: ModelSpec, data: Dataset) -> Dataset:
 
 def earlier_clips(places: Sequence[Path], data: Dataset, recipe: Recipe) -> list[Clip]:
     """From the data sets that can still be read. Where a clip is labelled again, the newer wins."""
-    known, clips = {*map(label_key, data.activities)}, {}
+    known = {*map(label_key, data.activities)}
+    clips: dict[object, Clip] = {}
     for place in places:
         try:
             found = usable(read_dataset(place), frames=recipe.sees_pictures).clips

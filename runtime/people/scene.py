@@ -49,7 +49,7 @@ def _moving_tiles(window: Window, bounds: np.ndarray, region: Region | None) -> 
     changed = abs(difference - np.median(difference)) > CHANGED  # a change of exposure is no motion
     if region:
         changed &= region.mask(key.size, PLANE)
-    xs, ys = (np.linspace(*bounds[axis::2], TILES[1 - axis] + 1) for axis in (0, 1))
+    xs, ys = (np.linspace(bounds[n], bounds[n + 2], TILES[1 - n] + 1) for n in (0, 1))
     tiles = np.array([(xs[x], ys[y], xs[x + 1], ys[y + 1]) for y, x in np.ndindex(TILES)])
     cells = tiles * np.tile(PLANE[::-1], 2)
     cells = np.hstack([np.floor(cells[:, :2]), np.ceil(cells[:, 2:])]).astype(int)

@@ -136,7 +136,7 @@ class Runner:
         self._announce(run.events.close())
         for sink in self._sinks:
             sink.ended(run.source.name, error)
-        if error and not isinstance(error, GroupactError):
+        if not isinstance(error, GroupactError | None):
             raise error
         if not run.source.is_live:
             run.threads.join(time.monotonic() + PATIENCE_SECONDS)

@@ -53,8 +53,8 @@ def video_streams(container: InputContainer) -> list[av.VideoStream]:
 def moving_stream(container: InputContainer) -> av.VideoStream | None:
     """The best stream that has more than one picture. This reads on in the container."""
     streams, counts = video_streams(container), Counter[int]()
-    for packet in islice(container.demux(streams), 200) if streams else ():
-        counts[packet.stream.index] += packet.size > 0
+    for packet in islice(container.demux(*streams), 200) if streams else ():
+        counts[packet.stream_index] += packet.size > 0
         if counts[streams[0].index] > 1:
             break
     return next((stream for stream in streams if counts[stream.index] > 1), None)

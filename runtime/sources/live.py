@@ -132,7 +132,7 @@ class LiveSource(Source, ABC):
         if self.on_packet:
             self.on_packet(packet)
         try:
-            return packet.decode()  # type: ignore[return-value]
+            return packet.decode()
         except av.FFmpegError:  # joining between key frames, or a damaged packet
             return []
 

@@ -33,7 +33,8 @@ class Camera(Source):
         self._address = text = settings.source.get_secret_value()
         # A USB camera is looked for when it is read: one that is unplugged stops no other.
         is_device = text.isdecimal() or text.startswith("/dev/")
-        is_file = any(map(os.path.exists, (folder / text, text)))  # pathlib raises on a long URL
+        # pathlib would raise on a long URL.
+        is_file = any(map(os.path.exists, (str(folder / text), text)))
         self.source = None if is_device else open_source(folder / text if is_file else text)
         is_recording = bool(self.source and not self.source.is_live)
         if (settings.loop or settings.boxes) and not is_recording:

@@ -82,9 +82,9 @@ class Site(Settings):
         return rules
 
     def check_activities(self, activities: tuple[str, ...], path: Path) -> None:
-        tables = {f"cameras.{name}.alarms": one.alarms for name, one in self.cameras.items()}
-        for key, rules in {"alarms": self.alarms, **tables}.items():
-            for activity in rules.keys() - set(activities):
+        tables = {f"cameras.{name}.alarms": set(one.alarms) for name, one in self.cameras.items()}
+        for key, named in {"alarms": set(self.alarms), **tables}.items():
+            for activity in named - set(activities):
                 raise GroupactError(
                     f"{path}: {key}.{activity}: the bundle has no such activity. "
                     f"Choose from {', '.join(activities)}."
