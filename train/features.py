@@ -20,7 +20,7 @@ from ..runtime.frames.windows import Window
 from .augment import View, apply_view
 from .data.clips import Clip, KeyFrame
 from .devices import best_device
-from .recipe import AugmentSettings
+from .recipe import Recipe
 from .samples import Key, Mirror, Sample, actors_of, labels_of
 
 
@@ -35,9 +35,10 @@ class Features(Dataset):
         spec: ModelSpec,
         name: BranchName,
         branch: Branch,
-        augment: AugmentSettings,
+        recipe: Recipe,
     ) -> None:
-        self._spec, self._name, self._backbone, self._augment = spec, name, branch.backbone, augment
+        self._spec, self._name, self._backbone = spec, name, branch.backbone
+        self._augment, self._in_bfloat16 = recipe.augment_of(name), recipe.branch(name).bfloat16
         state = {
             k: v.cpu().contiguous()
             for k, v in branch.backbone.state_dict().items()
@@ -80,10 +81,17 @@ class Features(Dataset):
         return bool(self._augment.flip) and view % 2 == 1
 
     def _settings(self) -> str:
-        """All that the features depend on, beside the weights and the clip."""
+        """All that the features depend on, beside the weights and the clip.
+
+        The rest of the window is no part of it, so `accurate` takes over the features of `edge`.
+        """
+        settings = self._spec.input
+        ticks = [tick - settings.before for tick in settings.ticks(self._name)]
+        inputs = settings.model_dump(exclude={"before", "after", "motion_ticks"})
         branch = self._spec.branches[self._name].model_dump(exclude={"head"})
         augment = self._augment.model_dump(exclude={"dropout", "jitter"})
-        return repr((self._spec.input, branch, self._parts, augment))
+        views = augment if self._augment.views > 1 else None
+        return repr((inputs, ticks, branch, self._parts, views, self._in_bfloat16))
 
     def _samples(self, clip: Clip, key_frame: KeyFrame, stored: dict[str, Tensor]) -> list[Sample]:
         plain = labels_of(clip, key_frame, stored["chosen"].tolist(), self._spec)
@@ -126,7 +134,8 @@ class Features(Dataset):
         parts, boxes = [], []
         for view in (View(), *views):
             frames, moved = apply_view(view, plain, places, mask, len(actors.chosen))
-            maps = self._backbone.extract(frames[None].to(device))
+            with torch.autocast(device.type, torch.bfloat16, enabled=self._in_bfloat16):
+                maps = [one.float() for one in self._backbone.extract(frames[None].to(device))]
             parts.append(roi_align(maps, moved[None, mask > 0].to(device), self._parts)[0])
             boxes.append(moved)
         return safetensors.torch.save(

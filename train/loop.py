@@ -84,7 +84,7 @@ def samples_for(
     model: Model, name: BranchName, recipe: Recipe, clips: Sequence[Clip], run: Path | None = None
 ) -> Samples | Features:
     if recipe.branch(name).frozen:
-        return Features(clips, model.spec, name, model.branches[name], recipe.augment_of(name))
+        return Features(clips, model.spec, name, model.branches[name], recipe)
     return Samples(clips, model.spec, name, recipe.augment, _scratch(run) if run else None)
 
 

@@ -33,6 +33,7 @@ class BranchRecipe(BackboneSettings):
     inflation: tuple[float, float] = (1.0, 0.0)  # a timm stem's weight on the mean, and on change
     frozen: bool = False
     views: int | None = Field(default=None, ge=1, le=64)  # in place of those under [augment]
+    bfloat16: bool = False  # for a frozen backbone's features: faster, and a little off
     epochs: int = Field(ge=1)
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
