@@ -16,7 +16,7 @@ def crossvalidate(
 ) -> Outcome:
     """Held-out answers in folds by source. `accuracy("fused")` gives a figure and its interval."""
     plan = load_recipe(recipe)
-    return cross_validate(_prepared(Path(data), plan), plan, folds, repeats)
+    return cross_validate(prepared(Path(data), plan), plan, folds, repeats)
 
 
 def ablate(
@@ -25,11 +25,11 @@ def ablate(
     """The same for the recipe, which comes first, and for each of the papers' changes to it."""
     plan = load_recipe(recipe)
     with_masks = load_recipe(recipe, group={"fusion": "sparse"}) if plan.group else plan
-    clips = _prepared(Path(data), with_masks)
+    clips = prepared(Path(data), with_masks)
     return {name: cross_validate(clips, one, folds, repeats) for name, one in ablations(plan)}
 
 
-def _prepared(data: Path, plan: Recipe) -> Dataset:
+def prepared(data: Path, plan: Recipe) -> Dataset:
     spec = plan.spec(("any", "other"), (), trained=True)
     clips = usable(read_dataset(data), frames=spec.sees_pictures)
     return with_key_frames(clips, plan.key_frames, finder_for(spec), spec)

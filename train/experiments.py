@@ -2,15 +2,15 @@
 
 import copy
 import warnings
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from ..runtime.base.errors import GroupactError
-from ..runtime.bundle.settings import BranchName
+from ..runtime.bundle.settings import BranchName, ModelSpec
 from ..runtime.pipeline.fusion import fused_scores, probabilities
 from .data.clips import Clip, Dataset, label_key
 from .evaluate import clip_answers, true_classes
@@ -43,16 +43,22 @@ class Outcome:
     clips: Sequence[Clip]
     truth: np.ndarray
     scores: dict[str, list[np.ndarray]]  # each branch, and "fused"
+    folds: Sequence[dict[Clip, int]] = ()  # for each repeat, where each clip was held out
 
     def answers(self, column: str) -> np.ndarray:
         """`[repeats, clips]`."""
         return np.stack([clip_answers(scores, self.clips) for scores in self.scores[column]])
 
-    def among(self, wanted: Collection[Clip]) -> "Outcome":
-        kept = np.array([clip in wanted for clip in self.clips])
-        rows = np.repeat(kept, [len(clip.key_frames or ()) for clip in self.clips])
-        scores = {column: [one[rows] for one in runs] for column, runs in self.scores.items()}
-        return Outcome([clip for clip in self.clips if clip in wanted], self.truth[kept], scores)
+    def reliability(self, low: float, high: float) -> tuple[float, Estimate] | None:
+        """Of the key frames whose best fused score is in a range: its mean, and the share right."""
+        counts, scores = _key_frame_counts(self.clips), np.concatenate(self.scores["fused"])
+        clip = np.tile(np.repeat(np.arange(len(counts)), counts), len(self.scores["fused"]))
+        best = scores.max(axis=1)
+        if not (rows := (best >= low) & (best <= high)).any():
+            return None
+        right = (scores.argmax(axis=1) == self.truth[clip])[rows]
+        origins = [self.clips[one].origin for one in clip[rows]]
+        return float(best[rows].mean()), bootstrap(right, np.zeros(len(right)), origins)
 
     def accuracy(self, column: str, baseline: "Outcome | None" = None) -> Estimate:
         """Balanced accuracy, or its paired difference from a baseline on the same folds."""
@@ -96,42 +102,49 @@ def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Cl
 
 
 def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> Outcome:
-    """One fold means the data's own test split. No epoch is ever picked on held-out clips.
-
-    Where the recipe learns its fusion, each fold's comes from the held-out answers of the others.
-    """
+    """One fold means the data's own test split. No epoch is ever picked on held-out clips."""
     clips = data.split("test") if folds == 1 else list(data.clips)
-    if not any(clip.key_frames for clip in clips):
+    if not (seen := [clip for clip in clips if clip.key_frames]):
         raise GroupactError(f"{data.root}: has no test clips with people in them. Use --folds.")
-    scores: dict[str, list[np.ndarray]] = {name: [] for name in (*recipe.branches, "fused")}
+    scores: dict[str, list[np.ndarray]] = {name: [] for name in recipe.branches}
+    fold_of: list[dict[Clip, int]] = [{} for _ in range(repeats)]
     for repeat in range(repeats):
         seeded = recipe.model_copy(update={"seed": recipe.seed + repeat})
         start = start_model(data, seeded)
-        fold_of: dict[Clip, int] = {}
         rows: dict[BranchName, dict[Clip, np.ndarray]] = {name: {} for name in recipe.branches}
         for fold, (training, testing) in enumerate(_divisions(data, folds, repeat)):
             fit(model := copy.deepcopy(start), seeded, training, [])
             if testing := [clip for clip in testing if clip.key_frames]:
-                fold_of |= dict.fromkeys(testing, fold)
-                ends = np.cumsum([len(clip.key_frames or ()) for clip in testing])[:-1]
+                fold_of[repeat] |= dict.fromkeys(testing, fold)
+                ends = np.cumsum(_key_frame_counts(testing))[:-1]
                 for name, values in logits_of(model, seeded, testing).items():
                     rows[name] |= zip(testing, np.split(values, ends), strict=True)
-        seen = [clip for clip in clips if clip.key_frames]
-        for name, values in _joined(rows, seen).items():
-            scores[name].append(probabilities(values))
-        specs = dict.fromkeys(fold_of.values(), start.spec)
-        for fold in specs if recipe.learn_fusion and len(specs) > 1 else ():
-            others = [clip for clip in seen if fold_of[clip] != fold]
-            specs[fold] = learn_fusion(start.spec, recipe, others, _joined(rows, others))
-        fused = [fused_scores(specs[fold_of[clip]], _joined(rows, [clip])) for clip in seen]
-        scores["fused"].append(np.concatenate(fused))
-    return Outcome(clips, true_classes(clips, start.spec), scores)
+        for name, own in rows.items():
+            scores[name].append(probabilities(np.concatenate([own[clip] for clip in seen])))
+    outcome = Outcome(clips, true_classes(clips, start.spec), scores, fold_of)
+    return with_fusion(outcome, start.spec, recipe)
 
 
-def _joined(
-    rows: dict[BranchName, dict[Clip, np.ndarray]], clips: Sequence[Clip]
-) -> dict[BranchName, np.ndarray]:
-    return {name: np.concatenate([one[clip] for clip in clips]) for name, one in rows.items()}
+def with_fusion(outcome: Outcome, spec: ModelSpec, recipe: Recipe) -> Outcome:
+    """The scores of `spec`'s branches, and their fusion.
+
+    Where the recipe learns it, each fold's comes from the held-out answers of the others.
+    """
+    seen, fused = [clip for clip in outcome.clips if clip.key_frames], []
+    scores = {str(name): outcome.scores[name] for name in spec.branches}
+    for repeat, fold_of in enumerate(outcome.folds):
+        logits = {name: np.log(scores[name][repeat] + 1e-300) for name in spec.branches}
+        fold_of_row = np.repeat([fold_of[clip] for clip in seen], _key_frame_counts(seen))
+        fused.append(fused_scores(spec, logits))
+        for fold in np.unique(fold_of_row) if recipe.learn_fusion else ():
+            own, others = fold_of_row == fold, [clip for clip in seen if fold_of[clip] != fold]
+            learned = learn_fusion(spec, recipe, others, {b: v[~own] for b, v in logits.items()})
+            fused[-1][own] = fused_scores(learned, logits)[own]
+    return replace(outcome, scores=scores | {"fused": fused})
+
+
+def _key_frame_counts(clips: Sequence[Clip]) -> list[int]:
+    return [len(clip.key_frames or ()) for clip in clips]
 
 
 def ablations(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
