@@ -29,7 +29,7 @@ def run(
         ),
     ],
     bundle: Annotated[
-        Path | None, Option(help="From `groupact export`. [default: the starter, calm or fight]")
+        Path | None, Option(help="A folder from `groupact export`, or `starter`. [required]")
     ] = None,
     boxes: Annotated[
         Path | None, Option(help="The people's or groups' boxes. [default: detect them]")
@@ -56,6 +56,9 @@ def run(
     listen: Annotated[
         str | None, Option(metavar="[HOST:]PORT", help="Where to serve. [default: 127.0.0.1:8080]")
     ] = None,
+    stay: Annotated[
+        bool, Option("--stay", help="Serve, and keep the page open after the last recording.")
+    ] = False,
     region: Annotated[
         list[str] | None,
         Option(metavar='"X,Y X,Y ..."', help="The region of play: two corners or a polygon."),
@@ -67,7 +70,10 @@ def run(
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
     hop: HopOption = None,
-    fps: Annotated[float, Option(help="The frame rate of a folder of images.")] = 25.0,
+    fps: Annotated[
+        float | None,
+        Option(help="The frame rate of images [default: 25], or of raw H.264 or H.265."),
+    ] = None,
 ) -> None:
     """Recognise the group's activity, and write one JSON object for each decision."""
     from ..runtime import Recognizer, run_archive
@@ -79,7 +85,7 @@ def run(
     options: dict[str, Any] = {"backend": backend, "precision": precision, "hop": hop}
     options |= {"region": region[0] if region else None, "zones": parse_zones(zone or ())}
     if output_dir or ray:
-        if not output_dir or any((output, render, events, mqtt, serve, listen)):
+        if not output_dir or any((output, render, events, mqtt, serve, listen, stay)):
             raise GroupactError("An archive is written to --output-dir, and to no other output.")
         done, skipped, failures = run_archive(
             sources, output_dir, bundle, boxes=boxes, ray=ray, frame_rate=fps, **options
@@ -100,21 +106,24 @@ def run(
         events=events,
         render=render,
         mqtt=mqtt,
-        serve=listen or (DEFAULT_PORT if serve else None),
+        serve=listen or (DEFAULT_PORT if serve or stay else None),
+        stay=stay,
         progress=True,
     )
-    started, count, skipped = time.perf_counter(), 0, 0
-    with ending_on_signal(recognizer.stop, all(source.is_live for source in opened)):
+    started, seconds, count, skipped = time.perf_counter(), 0.0, 0, 0
+    is_live = all(source.is_live for source in opened)
+    with ending_on_signal(recognizer.stop, lambda: is_live or recognizer.has_stayed):
         for decision in decisions:
             count, skipped = count + 1, skipped + decision.skipped
+            seconds = time.perf_counter() - started
             if output is None:
                 print(decision.to_json(), flush=True)
         behind = f", and {skipped} skipped to stay current" if skipped else ""
-        log.info("%d decisions in %.1f s%s.", count, time.perf_counter() - started, behind)
+        log.info("%d decisions in %.1f s%s.", count, seconds, behind)
 
 
 @contextmanager
-def ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]:
+def ending_on_signal(stop: Callable[[], None], is_whole: Callable[[], bool]) -> Iterator[None]:
     """Ctrl-C and SIGTERM finish the outputs, then leave without waiting for the stages."""
     received = []
 
@@ -131,4 +140,4 @@ def ending_on_signal(stop: Callable[[], None], is_live: bool) -> Iterator[None]:
 
         console.show_cursor()
         sys.stderr.flush()
-        os._exit(0 if is_live else 128 + received[0])  # a recording was left unfinished
+        os._exit(0 if is_whole() else 128 + received[0])  # a recording was left unfinished

@@ -18,7 +18,7 @@ from .base.errors import GroupactError
 from .base.files import refuse_overlap
 from .base.limits import check_picture
 from .base.progress import track
-from .bundle.starter import starter_bundle
+from .bundle.starter import find_bundle
 from .frames.frame import Frame
 from .frames.notices import Notice, SceneEnd, SceneStart
 from .people.given import as_people, reader_with
@@ -31,7 +31,7 @@ from .pipeline.pipeline import Pipeline
 from .pipeline.runner import Runner
 from .pipeline.sink import Sink
 from .sinks import open_page, open_render, open_sinks
-from .sources import DEFAULT_FRAME_RATE, Source, open_sources
+from .sources import Source, open_sources
 from .sources.images import ImageFolder
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 class Recognizer(LoadedModel):
     """Loads a bundle once; then `run` takes sources, and `push` frames that you decode yourself.
 
-    With no bundle, it is the starter model, which tells calm from a fight.
+    `bundle` is a folder from `groupact export`, or "starter".
     `hop` is the distance between key frames, in frames at the bundle's rate. `region` is the
     region of play: two corners or a polygon, in pixels or in fractions of the picture.
     `zones` names such areas, and each gets its own decisions and events.
@@ -58,9 +58,10 @@ class Recognizer(LoadedModel):
     ) -> None:
         self._region = None if region is None else Region(region)
         self._zones = zone_regions(zones)
-        super().__init__(starter_bundle() if bundle is None else bundle, backend, precision, hop)
+        super().__init__(find_bundle(bundle), backend, precision, hop)
         self._runners: WeakSet[Runner] = WeakSet()
         self._stops = 0
+        self.has_stayed = False  # a run finished its sources, and kept its page open
         self._pushed: Pipeline | None = None
         self._last_pushed: Frame | None = None
 
@@ -74,12 +75,13 @@ class Recognizer(LoadedModel):
         mqtt: str | None = None,
         serve: str | int | None = None,
         on_event: Callable[[Event], object] | None = None,
-        frame_rate: float = DEFAULT_FRAME_RATE,
+        frame_rate: float | None = None,
         progress: bool = False,
         stay: bool = False,
     ) -> Generator[Decision, None, None]:
-        """Yield the decisions for videos, image folders taken at `frame_rate`, and live sources.
+        """Yield the decisions for videos, folders of images, and live sources.
 
+        `frame_rate` times images, which otherwise count as 25 a second, and bare video streams.
         `boxes` is a MOT file; without one, the bundle's detector finds the people. `output` and
         `events` are JSON Lines or CSV files, `mqtt` a broker, and `serve` the live page's port or
         HOST:PORT. `render` is an MP4; a recording's appears when it ends or `stop` is called.
@@ -115,6 +117,7 @@ class Recognizer(LoadedModel):
             yield from runner.decisions()
             stack.close()
             if stay and serve is not None and self._stops == stops:
+                self.has_stayed = True
                 log.info("The page stays open. Ctrl-C ends it.")
                 while self._stops == stops:  # no lock, which a signal handler could not take
                     sleep(0.1)

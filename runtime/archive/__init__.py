@@ -10,7 +10,7 @@ from ..base.files import whole_file
 from ..base.progress import track
 from ..bundle.manifest import MANIFEST
 from ..bundle.reader import Bundle
-from ..bundle.starter import starter_bundle
+from ..bundle.starter import find_bundle
 from .jobs import Job, Options, Records, list_jobs, recognise
 
 log = logging.getLogger(__name__)
@@ -34,14 +34,14 @@ def run_archive(
     hop: int | None = None,
     region: str | None = None,
     zones: Mapping[str, str] | None = None,
-    frame_rate: float = 25.0,
+    frame_rate: float | None = None,
 ) -> Summary:
     """Recognise each file, and each video below each folder, unless its records are up to date.
 
     `boxes` is a folder of MOT files, and `ray` the address of a cluster.
     """
     jobs, out = list_jobs([*map(Path, sources)], Path(boxes) if boxes else None), Path(output_dir)
-    folder = Bundle(starter_bundle() if bundle is None else bundle).folder.resolve()
+    folder = Bundle(find_bundle(bundle)).folder.resolve()
     named = tuple((name, str(points)) for name, points in (zones or {}).items())
     options = Options(folder, backend, precision, hop, region, frame_rate, named)
     settings = digest((folder / MANIFEST).read_bytes(), repr(options[1:]))

@@ -22,7 +22,7 @@ class Options(NamedTuple):
     precision: str
     hop: int | None
     region: str | None
-    frame_rate: float
+    frame_rate: float | None
     zones: tuple[tuple[str, str], ...]
 
 

@@ -28,15 +28,16 @@ __all__ = [
 ]
 
 
-def open_recording(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Recording:
+def open_recording(path: Path, frame_rate: float | None = None) -> Recording:
     if not path.exists():
         raise GroupactError(f"{path}: no such file or folder. Check the path.")
     _check_rate(frame_rate)
-    is_images = path.is_dir() or path.suffix.lower() in SUFFIXES
-    return ImageFolder(path, frame_rate) if is_images else VideoFile(path, frame_rate)
+    if path.is_dir() or path.suffix.lower() in SUFFIXES:
+        return ImageFolder(path, frame_rate or DEFAULT_FRAME_RATE)
+    return VideoFile(path, frame_rate)
 
 
-def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE) -> Source:
+def open_source(source: str | Path | int, frame_rate: float | None = None) -> Source:
     """A video, a folder of images taken at `frame_rate`, a camera's number or device, a URL, or a
     GStreamer pipeline. A `Path` is never taken for a number, a URL or a pipeline.
     """
@@ -59,8 +60,8 @@ def open_source(source: str | Path | int, frame_rate: float = DEFAULT_FRAME_RATE
     )
 
 
-def _check_rate(frame_rate: float) -> None:
-    if not 0 < frame_rate < math.inf:
+def _check_rate(frame_rate: float | None) -> None:
+    if frame_rate is not None and not 0 < frame_rate < math.inf:
         raise GroupactError(f"The frame rate must be above zero, not {frame_rate}.")
 
 
@@ -77,7 +78,9 @@ class _Unreadable(Recording):
         raise self._error
 
 
-def open_sources(sources: Sequence[str | Path | int | Source], frame_rate: float) -> list[Source]:
+def open_sources(
+    sources: Sequence[str | Path | int | Source], frame_rate: float | None
+) -> list[Source]:
     """Each with a name of its own, even where two addresses differ only in their passwords."""
     if not sources:
         raise GroupactError("Give at least one source.")

@@ -1,7 +1,9 @@
 """Opening a container, and choosing the stream that a player would show."""
 
+import warnings
 from collections import Counter
 from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ TILED = "a HEIC photo in tiles, which is not read; export it as JPEG"
 _STILL = Disposition.attached_pic | Disposition.timed_thumbnails
 # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told otherwise.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+# The format is not known before it is open, so each is given the options of all.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
 def open_container(
@@ -35,9 +39,9 @@ def open_container(
     return av.open(url, "r", container_options=options, timeout=timeout, **_ANY_TITLE)
 
 
-def open_file(path: Path, **options: str) -> InputContainer:
+def open_file(path: Path) -> InputContainer:
     # An absolute path, so that FFmpeg never takes a colon in the name for a protocol.
-    return open_container(str(path.absolute()), options)
+    return open_container(str(path.absolute()), {})
 
 
 def video_streams(container: InputContainer) -> list[av.VideoStream]:
@@ -45,9 +49,11 @@ def video_streams(container: InputContainer) -> list[av.VideoStream]:
     if container.format.name in TEXT_ART:
         return []
     streams = [s for s in container.streams.video if s.codec_context and not s.disposition & _STILL]
-    return sorted(
-        streams, key=lambda s: (not s.disposition & Disposition.default, -s.width * s.height)
-    )
+    return sorted(streams, key=lambda s: (not s.disposition & Disposition.default, -prod(size(s))))
+
+
+def size(stream: av.VideoStream) -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
 
 
 def moving_stream(container: InputContainer) -> av.VideoStream | None:

@@ -32,7 +32,7 @@ class UnreachableError(GroupactError):
         return cls(f"{address.name}: cannot be opened as a video ({cause}). Check the address.")
 
 
-def open_address(address: Address, rate: float) -> Source:
+def open_address(address: Address, rate: float | None) -> Source:
     """Only a web server can say whether it has a file or a camera, so it is asked at once."""
     stream = NetworkStream(address)
     if not address.scheme.startswith("http"):
@@ -51,7 +51,7 @@ def open_address(address: Address, rate: float) -> Source:
 
 
 class WebVideo(Video):
-    def __init__(self, address: Address, rate: float) -> None:
+    def __init__(self, address: Address, rate: float | None) -> None:
         self._address = address
         with self._open() as container:
             super().__init__(address.name, container, rate)

@@ -20,30 +20,29 @@ from .container import (
     is_tiled_photo,
     moving_stream,
     open_file,
+    size,
     video_streams,
 )
 from .decoding import Clock, Playback
 from .display import Display
-from .images import DEFAULT_FRAME_RATE
 from .source import Recording
 
 SEEKABLE = {"mp4", "matroska"}
 
 
 class Video(Recording):
-    """`rate` times a bare stream, unless it is the default and the stream states its own."""
+    """`rate` times a bare stream, in place of the rate that it states."""
 
-    def __init__(self, name: str, container: InputContainer, rate: float) -> None:
+    def __init__(self, name: str, container: InputContainer, rate: float | None) -> None:
         self.name = name
         if is_tiled_photo(container):
             raise GroupactError(f"{name}: is {TILED}.")
         if not (streams := video_streams(container)):
             raise GroupactError(f"{name}: holds no video. Give a video or a folder of images.")
         stream = (len(streams) > 1 and moving_stream(container)) or streams[0]
-        check_picture(name, stream.width, stream.height)
+        check_picture(name, *size(stream))
         self._stream, self._has_clock = stream.index, has_clock(container)
-        is_given = not self._has_clock and rate != DEFAULT_FRAME_RATE
-        self.frame_rate = rate if is_given else frame_rate(stream)
+        self.frame_rate = rate if rate and not self._has_clock else frame_rate(stream)
         self.length = stream.frames or None
         if container.format.name == "avi":  # it counts ticks as frames
             self.length = round(stream.frames * (stream.time_base or 0) * self.frame_rate) or None
@@ -66,7 +65,7 @@ class Video(Recording):
 
 
 class VideoFile(Video):
-    def __init__(self, path: Path, rate: float = DEFAULT_FRAME_RATE) -> None:
+    def __init__(self, path: Path, rate: float | None = None) -> None:
         self.path, self.name = path, str(path)
         with self._open() as container:
             super().__init__(self.name, container, rate)

@@ -36,10 +36,10 @@ class _Encoder:
         options = QUALITY | ({"tune": "zerolatency"} if is_live else {})
         rate = Fraction(frame_rate).limit_denominator(1001)
         stream = self._stream = self.container.add_stream("libx264", rate, options)
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS)
-        stream.codec_context.colorspace = Colorspace.ITU709
-        stream.codec_context.color_range = ColorRange.MPEG
+        codec = stream.codec_context
+        stream.time_base = codec.time_base = Fraction(1, TICKS)
+        codec.pix_fmt = "yuv420p"
+        codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         self._reformatter = VideoReformatter()
         self._last: int | None = None
         self._cut = 0  # ticks taken out of long pauses
@@ -49,9 +49,9 @@ class _Encoder:
         return self._last is None
 
     def write(self, picture: np.ndarray, time: float) -> None:
-        stream, ticks = self._stream, round(time * TICKS) - self._cut
+        codec, ticks = self._stream.codec_context, round(time * TICKS) - self._cut
         if self._last is None:  # 4:2:0 needs even sides
-            stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+            codec.height, codec.width = (side + side % 2 for side in picture.shape[:2])
         elif ticks - self._last > LONGEST_PAUSE:
             self._cut += ticks - self._last - TICKS
             ticks = self._last + TICKS
@@ -59,15 +59,15 @@ class _Encoder:
             ticks = max(ticks, self._last + 1)
         frame = self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(picture, "rgb24"),
-            stream.width,
-            stream.height,
+            codec.width,
+            codec.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
         frame.pts, frame.time_base, self._last = ticks, Fraction(1, TICKS), ticks
-        self.container.mux(stream.encode(frame))
+        self.container.mux(self._stream.encode(frame))
 
     def flush(self) -> None:
         self.container.mux(self._stream.encode())
