@@ -10,7 +10,10 @@ class DetectorSettings(Settings):
     height: int = Field(default=288, ge=32, le=4320)
     width: int = Field(default=448, ge=32, le=7680)
     keep_shape: bool = False  # pad the picture to that size, rather than stretch it
-    rate: float = Field(default=3.0, gt=0)  # detections a second, at most
+    zoom: bool = False  # look only where the motion and the people are
+    rate: float = Field(default=3.0, gt=0)  # passes of the network a second, at most
     start_score: float = Field(default=0.8, gt=0, le=1)  # a new person needs this score
+    # If set, a new person with a lower score than this is reported only when found a second time.
+    confirm_score: float | None = Field(default=None, gt=0, le=1)
     keep_score: float = Field(default=0.4, gt=0, le=1)  # a tracked one needs only this
     overlap: float = Field(default=0.7, gt=0, le=1)  # boxes that share more are one person

@@ -1,22 +1,26 @@
-"""The people at each key frame of one source: detected, or carried along the flow in between."""
+"""The people at each key frame of one source: detected, or carried along the flow in between.
 
-from itertools import pairwise
+The detector sleeps while nothing changes, and the people stay where they are.
+"""
+
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
-from ..bundle.settings import FlowSettings
-from ..flow import flow_planes
 from ..frames.frame import Frame
 from ..frames.people import NOBODY, People
-from ..frames.resize import resize, to_grey
 from ..frames.windows import Window
-from .detector import Detector
+from .carry import carry
+from .crops import is_small, plan_crops
+from .detector import Detections, Detector, overlaps
+from .motion import changed_areas, changed_cells, picture_area
+from .region import Region
 from .tracker import Tracker
 
-CARRY_SIZE = (180, 320)
-CARRY_FLOW = FlowSettings(method="dis")
 EARLY = 0.85  # resampling moves key frames a little, which must not halve the detection rate
+SAFETY_SECONDS = 15.0  # the whole view is looked at this often, whatever happens
+HEADROOM = 0.25  # of the picture: a region holds people's feet, and their heads are above it
 
 
 class FindsPeople(Protocol):
@@ -24,38 +28,66 @@ class FindsPeople(Protocol):
 
 
 class Follower:
-    def __init__(self, detector: Detector) -> None:
-        self._detector, self._settings = detector, detector.settings
-        self._tracker = Tracker(detector.settings.start_score)
-        self._people, self._detected_at = NOBODY, -np.inf
+    """Change outside all of `regions`, if there are any, does not wake the detector."""
+
+    def __init__(self, detector: Detector, regions: Sequence[Region] = ()) -> None:
+        self._detector, self._settings, self._regions = detector, detector.settings, regions
+        self._tracker = Tracker(self._settings.start_score, self._settings.confirm_score)
+        self._people = NOBODY
         self._last: Window | None = None
 
     def locate(self, window: Window) -> People:
         key, last, self._last = window.key, self._last, window
-        is_new = last is None or last.scene != window.scene or last.key.size != key.size
-        if is_new:
+        if last is None or last.scene != window.scene or last.key.size != key.size:
             self._tracker.forget()
-        if last is None or is_new or key.time - self._detected_at >= EARLY / self._settings.rate:
-            found = self._detector.detect(key)
-            self._people, self._detected_at = self._tracker.update(found, key.time), key.time
-        elif self._people:
-            between = [
-                f for f in dict.fromkeys(window.frames) if last.key.time < f.time <= key.time
-            ]
-            self._people = carry(self._people, [last.key, *between])
+            self._people = NOBODY
+            self._survey(key, self._changes(key, window.frames[-1]))
+            return self._people
+        changes = self._changes(self._detected, key)
+        if self._people and len(changes):
+            between = [f for f in dict.fromkeys(window.frames) if last.key.time < f.time < key.time]
+            self._people = carry(self._people, [last.key, *between, key])
+        self._tracker.move(self._people, key.time)
+        if key.time >= self._due:
+            if key.time - self._surveyed >= SAFETY_SECONDS:
+                self._survey(key, changes)
+            elif len(changes) or not self._tracker.is_settled:
+                self._detect(key, self._crops(key, changes, self._tracker.boxes))
         return self._people
 
+    def _changes(self, before: Frame, after: Frame) -> np.ndarray:
+        areas = changed_areas(changed_cells(before, after), after.size)
+        return self._in_play(areas, after.size)
 
-def carry(people: People, frames: list[Frame]) -> People:
-    """Move each box from the first frame to the last, by the median flow of its middle."""
-    scale = np.array(CARRY_SIZE[::-1]) / frames[0].size
-    boxes = people.boxes * np.tile(scale, 2)
-    for pair in pairwise(to_grey(resize(frame.pixels, *CARRY_SIZE)) for frame in frames):
-        field = flow_planes(*pair, CARRY_FLOW)
-        for box in boxes:
-            inset = (box[2:] - box[:2]) / 4
-            x1, y1 = (box[:2] + inset).clip(0).astype(int)
-            x2, y2 = np.ceil((box[2:] - inset).clip(0)).astype(int)
-            if (middle := field[:, y1:y2, x1:x2]).size:
-                box += np.tile(np.median(middle, axis=(1, 2)), 2)
-    return People(boxes / np.tile(scale, 2), people.ids)
+    def _in_play(self, areas: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        if not self._regions:
+            return areas
+        bounds = np.array([one.bounds(size) for one in self._regions]) - (0, HEADROOM, 0, 0)
+        return areas[overlaps(areas, bounds * np.tile(size, 2)).any(axis=1)]
+
+    def _crops(self, key: Frame, changes: np.ndarray, people: np.ndarray) -> list[np.ndarray]:
+        people = self._in_play(people, key.size)
+        areas = np.vstack([changes, people]) if self._settings.zoom else changes[:0]
+        return plan_crops(areas, people[:, 3] - people[:, 1], self._view, self._settings)
+
+    def _survey(self, key: Frame, changes: np.ndarray) -> None:
+        """Look at the whole view, and then closer if the people in it are few or small."""
+        self._surveyed = key.time
+        self._view = whole = picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
+        found = self._detector.detect(key, [whole])
+        people = np.vstack([found.boxes[found.scores >= self._tracker.least], self._tracker.boxes])
+        crops = self._crops(key, changes, people)
+        is_clear = len(people) and not is_small(people[:, 3] - people[:, 1], whole, self._settings)
+        if is_clear or np.array_equal(crops[0], whole):
+            self._update(key, found, 1)
+        else:
+            self._detect(key, crops)
+
+    def _detect(self, key: Frame, crops: list[np.ndarray]) -> None:
+        self._update(key, self._detector.detect(key, crops), len(crops))
+
+    def _update(self, key: Frame, found: Detections, passes: int) -> None:
+        self._people, self._detected = self._tracker.update(found, key.time), key
+        self._due = key.time + passes * EARLY / self._settings.rate
+
+

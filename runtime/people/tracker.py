@@ -24,6 +24,8 @@ TRACK = np.dtype(
         ("id", "i8"),
         ("seen", "f8"),
         ("born", "f8"),
+        ("misses", "i8"),  # detections in a row that did not find it
+        ("is_confirmed", "?"),
         ("state", "f8", (4, 2)),
         ("covariance", "f8", (4, 2, 2)),
     ]
@@ -31,13 +33,30 @@ TRACK = np.dtype(
 
 
 class Tracker:
-    def __init__(self, start_score: float) -> None:
-        self._start_score = start_score
+    def __init__(self, start_score: float, confirm_score: float | None = None) -> None:
+        """A track that starts below `confirm_score` is reported from its second detection."""
+        self.least, self._confirm_score = start_score, confirm_score or 0
         self._tracks = np.empty(0, TRACK)
         self._time, self._next_id = 0.0, 1
 
     def __len__(self) -> int:
         return len(self._tracks)
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """Where every track is expected, reported or not."""
+        return _corners(self._tracks)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether another look at the same picture has nobody to confirm or to find again."""
+        return bool((self._tracks["is_confirmed"] & (self._tracks["misses"] == 0)).all())
+
+    def move(self, people: People, time: float) -> None:
+        """Between detections, take where the flow has carried them as a measurement."""
+        self._predict(time)
+        rows, columns = np.nonzero(self._tracks["id"][:, None] == people.ids)
+        self._correct(rows, people.boxes[columns])
 
     def forget(self) -> None:
         """Start a new scene. Ids are never used again."""
@@ -45,11 +64,14 @@ class Tracker:
 
     def update(self, found: Detections, time: float) -> People:
         """The detections that continue or start a track, and the briefly hidden, by rising id."""
+        tracks = self._tracks
+        # However long ago the last detection was, those in it get two chances to be found again.
+        self._tracks = tracks[(time - tracks["seen"] <= MEMORY_SECONDS) | (tracks["misses"] < 2)]
         self._predict(time)
         ids = np.zeros(len(found.scores), np.int64)
-        is_sure, is_free = found.scores >= self._start_score, np.full(len(self._tracks), True)
+        is_sure, is_free = found.scores >= self.least, np.full(len(self._tracks), True)
         # Those seen last time choose first, or a stale, widened track could take their box.
-        is_current = (self._tracks["seen"] == self._time) & (self._tracks["born"] < self._time)
+        is_current = (self._tracks["misses"] == 0) & (self._tracks["born"] < self._tracks["seen"])
         rounds = (
             (is_sure, is_current, SURE_OVERLAP),
             (is_sure, is_free, SURE_OVERLAP),
@@ -58,11 +80,12 @@ class Tracker:
         for offered, eligible, least in rounds:
             rows, columns = np.flatnonzero(eligible & is_free), np.flatnonzero(offered & (ids == 0))
             rows, columns = self._match(rows, columns, found.boxes, least)
-            self._correct(rows, found.boxes[columns], time)
+            self._correct(rows, found.boxes[columns])
             ids[columns], is_free[rows] = self._tracks["id"][rows], False
+        self._tracks["misses"] = (self._tracks["misses"] + 1) * is_free
+        self._tracks["seen"][~is_free], self._tracks["is_confirmed"][~is_free] = time, True
         new = np.flatnonzero(is_sure & (ids == 0))
-        ids[new] = self._start(found.boxes[new], time)
-        self._time = time
+        ids[new] = self._start(found.boxes[new], found.scores[new], time)
         tracks = self._tracks
         is_hidden = (tracks["seen"] < time) & (time - tracks["seen"] <= COAST_SECONDS)
         hidden = tracks[is_hidden & (tracks["seen"] - tracks["born"] >= COAST_SECONDS)]
@@ -71,11 +94,7 @@ class Tracker:
         return People(boxes[ids.argsort()], np.sort(ids))
 
     def _predict(self, time: float) -> None:
-        tracks = self._tracks
-        # However long ago the last detection was, those in it get one chance to be found again.
-        is_remembered = (time - tracks["seen"] <= MEMORY_SECONDS) | (tracks["seen"] == self._time)
-        tracks = self._tracks = tracks[is_remembered]
-        step = time - self._time
+        tracks, step, self._time = self._tracks, time - self._time, time
         motion = np.array([[1, step], [0, 1]])
         drift = np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
         noise = (ACCELERATION * tracks["state"][:, 3:, 0]) ** 2
@@ -106,7 +125,7 @@ class Tracker:
         is_near = likeness[chosen] >= least
         return rows[chosen[0][is_near]], columns[chosen[1][is_near]]
 
-    def _correct(self, rows: np.ndarray, boxes: np.ndarray, time: float) -> None:
+    def _correct(self, rows: np.ndarray, boxes: np.ndarray) -> None:
         tracks, measured = self._tracks[rows], _centre_and_size(boxes)
         covariance = tracks["covariance"]
         gain = (
@@ -115,18 +134,19 @@ class Tracker:
         )
         tracks["state"] += gain * (measured - tracks["state"][..., 0])[..., None]
         tracks["covariance"] = covariance - gain[..., None] * covariance[..., None, 0, :]
-        tracks["seen"] = time
         self._tracks[rows] = tracks
 
-    def _start(self, boxes: np.ndarray, time: float) -> np.ndarray:
+    def _start(self, boxes: np.ndarray, scores: np.ndarray, time: float) -> np.ndarray:
+        """The new ids, or 0 for those that wait to be confirmed."""
         tracks, measured = np.zeros(len(boxes), TRACK), _centre_and_size(boxes)
         tracks["id"] = self._next_id + np.arange(len(boxes))
         tracks["seen"], tracks["born"], tracks["state"][..., 0] = time, time, measured
         tracks["covariance"][..., 0, 0] = (MEASUREMENT * measured[:, 3:]) ** 2
         tracks["covariance"][..., 1, 1] = (FIRST_SPEED * measured[:, 3:]) ** 2
+        tracks["is_confirmed"] = scores >= self._confirm_score
         self._tracks = np.concatenate([self._tracks, tracks])
         self._next_id += len(boxes)
-        return tracks["id"]
+        return tracks["id"] * tracks["is_confirmed"]
 
 
 def _corners(tracks: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """A bundle that is loaded on a backend, and whose networks any number of sources share."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..backends.auxiliaries import AuxiliaryNetworks
@@ -49,17 +50,18 @@ class LoadedModel:
         follower: Callable[[], FindsPeople] | None = None,
     ) -> Pipeline:
         """`follower` stands in for the bundle's detector and tracker."""
-        follower = follower or (self.follower if needs_people(self.spec) else None)
+        regions = [region] if region else list((zones or {}).values())
+        follower = follower or (partial(self.follower, regions) if needs_people(self.spec) else None)
         finder = SubjectFinder(self.spec, source, follower, self._masker, region, zones)
         return Pipeline(self.backend, self.hop, source, finder)
 
-    def follower(self) -> Follower:
+    def follower(self, regions: Sequence[Region] = ()) -> Follower:
         if not self.spec.detector:
             raise GroupactError(
                 f"{self.bundle.folder}: has no detector, so it needs the people's boxes. "
                 "Give a MOT file (--boxes), or export it again with --detector."
             )
-        return Follower(self.auxiliaries["detector"])
+        return Follower(self.auxiliaries["detector"], regions)
 
     def load_detector(self) -> None:
         """Before the first frame, so that a missing one is reported at once."""
