@@ -1,7 +1,6 @@
 """Reading a bundle. No byte is used before it has matched its checksum."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import safetensors.numpy
 
 from ..base.errors import GroupactError
 from .manifest import REMEDY, Form, Variant, read_manifest, refuse_link
+from .onnx_wire import is_self_contained
 from .settings import BranchName
 
 
@@ -64,17 +64,7 @@ class Bundle:
             raise GroupactError(
                 f"{self.folder / name}: is damaged (its checksum does not match). {REMEDY}"
             )
-        if any(name in variant.graphs.values() for variant in self.manifest.variants.values()):
-            _refuse_outside_data(content, self.folder / name)
+        is_graph = any(name in one.graphs.values() for one in self.manifest.variants.values())
+        if is_graph and not is_self_contained(content):
+            raise GroupactError(f"{self.folder / name}: refers to a file outside itself. {REMEDY}")
         return content
-
-
-def _refuse_outside_data(graph: bytes, path: Path) -> None:
-    """An ONNX tensor can name any file as its content, under the key "location"."""
-    position = 0
-    while (position := graph.find(b"location", position + 1)) > 0:
-        # The string's length, 8, in any of the ways that protobuf may spell it.
-        if re.search(
-            rb"(\x08|\x88[\x80-\xff]*[\x00-\x7f])\Z", graph[max(position - 10, 0) : position]
-        ):
-            raise GroupactError(f"{path}: refers to a file outside itself. {REMEDY}")

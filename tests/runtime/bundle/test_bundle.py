@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.bundle.onnx_wire import is_self_contained
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.pipeline.fusion import fuse
 from groupact.train.synthetic import Episode
@@ -111,3 +112,18 @@ def test_a_still_image_bundle_of_format_2_recognises(activity):
     stored = Recognizer(FIXTURES / "format2/still/bundle")
     picture = np.array(Episode.random(activity, np.random.default_rng(99)).draw(24))
     assert [one.activity for one in stored.push(picture, 0)] == [activity]
+
+
+def test_a_tensor_named_location_is_no_outside_file():
+    onnx = pytest.importorskip("onnx")
+    weight = onnx.numpy_helper.from_array(np.ones(3, np.float32), "location")
+
+    def model():
+        inner = onnx.helper.make_graph([], "inner", [], [], [weight])
+        node = onnx.helper.make_node("If", ["location"], ["out"], then_branch=inner)
+        return onnx.helper.make_model(onnx.helper.make_graph([node], "outer", [], []))
+
+    assert is_self_contained(model().SerializeToString())
+    assert not is_self_contained(model().SerializeToString()[:-40])
+    onnx.external_data_helper.set_external_data(weight, "elsewhere")
+    assert not is_self_contained(model().SerializeToString())
