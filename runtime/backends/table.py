@@ -17,6 +17,7 @@ from .device.onnxruntime import onnxruntime_has_cuda, onnxruntime_loader
 from .device.startup import start_on_gpu
 from .device.tensorrt import tensorrt_loader
 from .host.onnxruntime import onnxruntime_cpu
+from .host.openvino import has_fast_openvino, openvino_cpu
 from .layers import LayerTimes, onnxruntime_layers, tensorrt_layers
 from .precision import CPU
 from .protocol import Backend
@@ -100,6 +101,13 @@ BACKENDS = (
         is_installed=_has_onnxruntime_cuda,
         open=_onnxruntime_gpu,
         forms={"int8": "int8", **FLOATS},
+    ),
+    BackendKind(
+        names=("openvino", "cpu"),
+        on_gpu=False,
+        is_installed=has_fast_openvino,
+        open=openvino_cpu,
+        forms={"int8": "uint8", **FLOATS},
     ),
     BackendKind(
         names=("onnxruntime", "cpu"),

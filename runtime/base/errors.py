@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 EXTRAS = {
-    "cpu": ("cv2", "onnxruntime"),
+    "cpu": ("cv2", "onnxruntime", "openvino"),
     "gpu": ("cuda", "pycuda"),
     "ray": ("ray",),
     "rtx": ("tensorrt",),

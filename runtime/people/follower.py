@@ -73,7 +73,9 @@ class Follower:
     def _survey(self, key: Frame, changes: np.ndarray) -> None:
         """Look at the whole view, and then closer if the people in it are few or small."""
         self._surveyed = key.time
-        self._view = whole = picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
+        self._view = whole = (
+            picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
+        )
         found = self._detector.detect(key, [whole])
         people = np.vstack([found.boxes[found.scores >= self._tracker.least], self._tracker.boxes])
         crops = self._crops(key, changes, people)
@@ -89,5 +91,3 @@ class Follower:
     def _update(self, key: Frame, found: Detections, passes: int) -> None:
         self._people, self._detected = self._tracker.update(found, key.time), key
         self._due = key.time + passes * EARLY / self._settings.rate
-
-

@@ -6,8 +6,8 @@ import pytest
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.frames.frame import Frame
 from groupact.runtime.frames.people import People
+from groupact.runtime.people.carry import carry
 from groupact.runtime.people.detector import Detections, overlaps
-from groupact.runtime.people.follower import carry
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.people.region import Region
 from groupact.runtime.people.tracker import Tracker

@@ -1,0 +1,92 @@
+"""Networks in OpenVINO on the CPU."""
+
+import io
+import platform
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from ...base.cache import cache_folder, digest, recall, remember
+from ...base.errors import GroupactError, reason, require
+from ...base.threads import core_count
+from ...bundle.manifest import Form
+from ...bundle.reader import Bundle
+from ...bundle.settings import Precision
+from ..precision import CPU, form_of
+from .backend import HostBackend
+
+CONVERTER = "openvino.tools.ovc"
+
+
+def has_fast_openvino() -> bool:
+    """It was timed ahead of ONNX Runtime on x86 alone."""
+    return platform.machine().lower() in ("x86_64", "amd64") and bool(find_spec("openvino"))
+
+
+@cache
+def openvino_core() -> Any:
+    # Importing its converter, which `import openvino` tries to do, reports to Intel.
+    is_blocked = sys.modules.setdefault(CONVERTER, None) is None  # type: ignore[arg-type]
+    try:
+        return require("openvino").Core()
+    finally:
+        if is_blocked:
+            sys.modules.pop(CONVERTER, None)
+
+
+def compile_graph(graph: bytes, checksum: str, **settings: str) -> Any:
+    core, folder = openvino_core(), cache_folder("openvino")
+    settings |= {
+        "INFERENCE_PRECISION_HINT": "f32",  # where it can, it would take BF16 with no gate
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+        "INFERENCE_NUM_THREADS": str(core_count()),
+        "ENABLE_CPU_PINNING": "NO",  # decoding and flow want the same cores
+    }
+    machine = [
+        core.get_property("CPU", one) for one in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+    ]
+    key = digest(checksum, require("openvino").__version__, repr((machine, settings)))
+    if stored := recall(folder, key, "blob"):
+        return core.import_model(io.BytesIO(stored), "CPU", settings)
+    reader = require("openvino.frontend").FrontEndManager().load_by_framework("onnx")
+    compiled = core.compile_model(reader.convert(reader.load(io.BytesIO(graph))), "CPU", settings)
+    remember(folder, key, "blob", compiled.export_model().getvalue())
+    return compiled
+
+
+class OpenVinoNetwork:
+    def __init__(self, bundle: Bundle, form: Form, name: str) -> None:
+        self._bundle, self._name = bundle, name
+        file = bundle.variant(form).graphs[name]
+        try:
+            self._model = compile_graph(bundle.read(file), bundle.manifest.checksums[file])
+        except GroupactError:
+            raise
+        except Exception as error:  # its errors share no base
+            raise GroupactError(f"OpenVINO cannot load {file}: {reason(error)}") from error
+        self._inputs = {port.any_name: tuple(port.shape) for port in self._model.inputs}
+        self._outputs = [port.any_name for port in self._model.outputs]
+        self._idle: SimpleQueue[Any] = SimpleQueue()  # a request serves one thread at a time
+
+    def __call__(self, feed: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        for name, shape in self._inputs.items():
+            self._bundle.check_fit(self._name, shape, feed[name].shape if name in feed else None)
+        try:
+            request = self._idle.get_nowait()
+        except Empty:
+            request = self._model.create_infer_request()
+        outputs = request.infer([feed[name] for name in self._inputs], share_inputs=True)
+        self._idle.put(request)
+        return dict(zip(self._outputs, outputs.to_tuple(), strict=True))
+
+
+def openvino_cpu(bundle: Bundle, precision: Precision) -> HostBackend:
+    form = form_of(precision, CPU)
+    return HostBackend(
+        "openvino", lambda name: OpenVinoNetwork(bundle, form, name), bundle, precision, form
+    )
