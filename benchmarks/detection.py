@@ -1,6 +1,8 @@
 """The recall and precision of a bundle's detector, as `run` uses it, on public labels.
 
-python benchmarks/detection.py BUNDLE DATA, where DATA has mot/, pedestrians/ and volleyball/rallies/.
+python benchmarks/detection.py BUNDLE DATA
+
+DATA holds mot/, pedestrians/ and volleyball/rallies/.
 """
 
 import csv

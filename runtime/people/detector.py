@@ -40,9 +40,8 @@ class Detector:
         picture = np.full((1, 3, *shape), PADDING, np.uint8)
         picture[0, :, :height, :width] = resize(pixels, height, width)
         found = self._network({"picture": picture})
-        return Detections(
-            found["boxes"][0] * np.tile((shape / filled)[::-1], 2), found["scores"][0]
-        )
+        stretch = np.tile((shape / filled)[::-1], 2)
+        return Detections(found["boxes"][0] * stretch, found["scores"][0])
 
     def detect(self, frame: Frame, crops: Sequence[np.ndarray] = ()) -> Detections:
         """Plausible boxes in the frame's pixels, the surest first, with one to a person.

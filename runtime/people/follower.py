@@ -73,9 +73,8 @@ class Follower:
     def _survey(self, key: Frame, changes: np.ndarray) -> None:
         """Look at the whole view, and then closer if the people in it are few or small."""
         self._surveyed = key.time
-        self._view = whole = (
-            picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
-        )
+        whole = picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
+        self._view = whole
         found = self._detector.detect(key, [whole])
         people = np.vstack([found.boxes[found.scores >= self._tracker.least], self._tracker.boxes])
         crops = self._crops(key, changes, people)

@@ -33,9 +33,9 @@ TRACK = np.dtype(
 
 
 class Tracker:
-    def __init__(self, start_score: float, confirm_score: float | None = None) -> None:
+    def __init__(self, start_score: float, confirm_score: float = 0) -> None:
         """A track that starts below `confirm_score` is reported from its second detection."""
-        self.least, self._confirm_score = start_score, confirm_score or 0
+        self.least, self._confirm_score = start_score, confirm_score
         self._tracks = np.empty(0, TRACK)
         self._time, self._next_id = 0.0, 1
 

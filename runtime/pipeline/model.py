@@ -51,9 +51,8 @@ class LoadedModel:
     ) -> Pipeline:
         """`follower` stands in for the bundle's detector and tracker."""
         regions = [region] if region else list((zones or {}).values())
-        follower = follower or (
-            partial(self.follower, regions) if needs_people(self.spec) else None
-        )
+        if not follower and needs_people(self.spec):
+            follower = partial(self.follower, regions)
         finder = SubjectFinder(self.spec, source, follower, self._masker, region, zones)
         return Pipeline(self.backend, self.hop, source, finder)
 
