@@ -100,7 +100,9 @@ class _Search:
         candidates = self._candidates
         choices: list[Graphs] = [{n: self._networks[n].graph(form) for n in self._auxiliaries}]
         choices += [higher] if higher is not candidates.plain else []
-        auxiliaries, whole = candidates.with_auxiliaries(form, choices)
+        auxiliaries, verdicts = candidates.with_auxiliaries(form, choices)
+        whole = [name for name, graph in auxiliaries.items() if graph is not choices[0][name]]
+        verdicts = {name: one for name, one in verdicts.items() if name not in whole}
         floats = {**higher, **auxiliaries}
         whole += [name for name in higher if name not in self._networks]
         trials = list(self._layers_to_keep())
@@ -111,11 +113,11 @@ class _Search:
                 if verdict.outcome != "failed":
                     break
             log.info("%s is over the budget with %d layers kept in float.", form, len(kept))
-        if verdict.outcome == "failed" and set(auxiliaries) - set(whole):
+        if verdict.outcome == "failed" and verdicts:
             # A detector is most of a camera's cost, and need not share the branches' fate.
             log.info("%s keeps the branches in float, since %s.", form, verdict.reason)
-            return Fitted(floats, [*self._own, *whole], candidates.judge(form, floats))
-        return Fitted(graphs, [*map("/".join, kept), *whole], verdict)
+            return Fitted(floats, [*self._own, *whole], candidates.judge(form, floats), verdicts)
+        return Fitted(graphs, [*map("/".join, kept), *whole], verdict, verdicts)
 
     def _layers_to_keep(self) -> Iterator[list[Layer]]:
         layers = [(network, node) for network, nodes in self.sensitivity.items() for node in nodes]

@@ -1,5 +1,6 @@
 """Graphs in one numeric form: trying them at the gate, and storing them in the bundle."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,8 +14,10 @@ from ..runtime.backends.host.sessions import CpuSession
 from ..runtime.backends.probe import run_probe
 from ..runtime.bundle.manifest import Form, Variant, Verdict
 from ..runtime.bundle.reader import Bundle
-from .gate import REFERENCE, Gate, Versions
+from .gate import REFERENCE, Gate, Versions, agrees
 from .int8 import WEIGHT_BITS
+
+log = logging.getLogger(__name__)
 
 Graphs = Mapping[str, bytes]  # by network
 
@@ -23,6 +26,7 @@ class Fitted(NamedTuple):
     graphs: Graphs
     kept: list[str]
     verdict: Verdict
+    auxiliary_verdicts: Mapping[str, Verdict]
 
 
 def fp32_graphs(bundle: Bundle) -> dict[str, onnx.ModelProto]:
@@ -54,16 +58,22 @@ class Candidates:
         candidate = backend_on(self._bundle, form, graphs)
         return self._gate.is_promising(candidate, self._versions(graphs))
 
-    def with_auxiliaries(self, form: Form, choices: Sequence[Graphs]) -> tuple[Graphs, list[str]]:
-        """Each one's first graph that agrees with FP32, and those that had to leave the first."""
-        chosen = {}
+    def with_auxiliaries(
+        self, form: Form, choices: Sequence[Graphs]
+    ) -> tuple[Graphs, dict[str, Verdict]]:
+        """Each one's first graph that agrees with FP32 and its verdict, or else FP32's graph."""
+        chosen, verdicts = {}, {}
         for name in self._bundle.spec.auxiliaries:
-            backends = ((one, backend_on(self._bundle, form, one)) for one in choices)
-            agreeing = (one for one, b in backends if self._gate.auxiliary_agrees(name, b))
-            chosen[name] = next(agreeing, self.plain)[name]
-            if chosen[name] is self.plain[name]:
+            for graphs in choices:
+                verdict = self._gate.judge_auxiliary(name, backend_on(self._bundle, form, graphs))
+                if agrees(verdict):
+                    chosen[name], verdicts[name] = graphs[name], verdict
+                    break
+                log.info("The %s agrees on %.0f%% in %s.", name, 100 * verdict.agreement, form)
+            else:
+                chosen[name] = self.plain[name]
                 self._gate.takes_reference(name, form)
-        return chosen, [name for name, graph in chosen.items() if graph is not choices[0][name]]
+        return chosen, verdicts
 
     def _versions(self, graphs: Graphs) -> Versions:
         chains = {b: self._bundle.manifest.networks(b) for b in self._bundle.spec.branches}
@@ -82,7 +92,7 @@ def store_forms(
     with draft_bundle(bundle.folder) as draft:
         draft.inherit(bundle)
         variants = dict(bundle.manifest.variants)
-        for form, (graphs, kept, verdict) in fitted.items():
+        for form, (graphs, kept, verdict, auxiliaries) in fitted.items():
             expected = bundle.variant("fp32").expected
             if form != "fp16":  # the probe is unlike the footage, so INT8 has an answer of its own
                 backend = backend_on(bundle, form, graphs)
@@ -95,5 +105,6 @@ def store_forms(
                 weight_bits=WEIGHT_BITS.get(form, 8),
                 kept=tuple(kept),
                 verdicts=(verdict,),
+                auxiliary_verdicts={name: (one,) for name, one in auxiliaries.items()},
             )
         draft.describe(variants=variants, **changes)

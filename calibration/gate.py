@@ -23,6 +23,7 @@ LEAST_WINDOWS = 100  # with fewer, no disagreement at all would still allow over
 LEAST_OF_OTHER_ACTIVITIES = 5
 AUXILIARY_PICTURES = 50
 AUXILIARY_AGREEMENT = 0.95
+LEAST_PICTURES = 20  # with people, before one may leave the branches' precision
 REFERENCE = "reference"
 Versions = Mapping[BranchName, Hashable]  # a branch is run once for each version of its graphs
 
@@ -114,15 +115,34 @@ class Gate:
         drift = (sum(one.drift for one in pairs) + usual * (len(ranked) - split)) / len(ranked)
         return not self._fault(agreement, drift)
 
-    def auxiliary_agrees(self, name: str, candidate: Backend) -> bool:
+    def judge_auxiliary(self, name: str, candidate: Backend) -> Verdict:
+        """Its agreement is 0 where neither finds anybody."""
         if name not in self._auxiliary_answers:
             self._auxiliary_answers[name] = self._run_auxiliary(name, self._reference)
         pairs = zip(
             self._auxiliary_answers[name], self._run_auxiliary(name, candidate), strict=True
         )
-        settings = getattr(self.spec, name)
-        shares = [one for pair in pairs for one in AUXILIARIES[name].agreement(*pair, settings)]
-        return bool(shares) and float(np.mean(shares)) >= AUXILIARY_AGREEMENT
+        compare, settings = AUXILIARIES[name].agreement, getattr(self.spec, name)
+        pictures = [shares for pair in pairs if (shares := compare(*pair, settings))]
+        agreement = fmean([one for shares in pictures for one in shares] or [0])
+        outcome, reason = "passed", ""
+        if pictures and agreement < AUXILIARY_AGREEMENT:
+            outcome, reason = "failed", f"its {name} disagrees with FP32's"
+        elif len(pictures) < LEAST_PICTURES:
+            outcome = "unproven"
+            reason = (
+                f"{len(pictures)} pictures show people, and it takes {LEAST_PICTURES}"
+            )
+        return Verdict(
+            backend=candidate.name,
+            hardware=candidate.hardware,
+            outcome=outcome,
+            reason=reason,
+            windows=len(pictures),
+            agreement=agreement,
+            milliseconds=1000 * self._auxiliary_seconds[name, candidate.form],
+            reference_milliseconds=1000 * self._auxiliary_seconds[name, self._reference.form],
+        )
 
     def takes_reference(self, name: str, form: str) -> None:
         """From now on, `form`'s auxiliary network is FP32's own, and is as fast."""
@@ -152,7 +172,7 @@ class Gate:
         total = fmean(seconds) if self.spec.cascade else median(seconds)  # a median hides the dear
         for name in self.spec.auxiliaries:
             if (name, backend.form) not in self._auxiliary_seconds:
-                self.auxiliary_agrees(name, backend)
+                self.judge_auxiliary(name, backend)
             total += self._auxiliary_seconds[name, backend.form]
         return 1000 * total
 
@@ -191,6 +211,11 @@ class Gate:
         if accuracy_loss > budget.accuracy_loss + slack:
             return f"it loses {accuracy_loss:.1%} of accuracy, over {budget.accuracy_loss:.0%}"
         return ""
+
+
+def agrees(auxiliary: Verdict) -> bool:
+    """Whether it may run with branches that passed, on however few pictures."""
+    return auxiliary.agreement >= AUXILIARY_AGREEMENT
 
 
 def _answer(spec: ModelSpec, logits: BranchLogits, seconds: Mapping[BranchName, float]) -> _Answer:

@@ -37,9 +37,9 @@ def safe_halves(
 
 
 def fit_half(candidates: Candidates, halves: Mapping[str, bytes], kept: list[str]) -> Fitted:
-    graphs, whole = candidates.with_auxiliaries("fp16", [halves])
-    graphs = {**halves, **graphs}
-    return Fitted(graphs, kept + whole, candidates.judge("fp16", graphs))
+    graphs, verdicts = candidates.with_auxiliaries("fp16", [halves])
+    whole, graphs = [name for name in graphs if name not in verdicts], {**halves, **graphs}
+    return Fitted(graphs, kept + whole, candidates.judge("fp16", graphs), verdicts)
 
 
 def judge_half(bundle: Bundle, data: Sequence[Path], finder: Finder | None) -> None:

@@ -4,11 +4,22 @@ from typing import Any
 
 from ..runtime.bundle.reader import Bundle
 
+AUXILIARY_FIELDS = {
+    "backend", "hardware", "outcome", "reason", "agreement", "milliseconds",
+    "reference_milliseconds",
+}  # fmt: skip
+
 
 def report_of(bundle: Bundle) -> dict[str, Any]:
     cascade, verdict = bundle.spec.cascade, bundle.manifest.cascade_verdict
     return {
         "precisions": _precisions(bundle),
+        "auxiliaries": [
+            one.model_dump(include=AUXILIARY_FIELDS) | {"network": name, "form": form}
+            for form, variant in bundle.manifest.variants.items()
+            for name, verdicts in variant.auxiliary_verdicts.items()
+            for one in verdicts
+        ],
         "cascade": cascade and cascade.model_dump() | {"verdict": verdict and verdict.model_dump()},
     }
 

@@ -1,19 +1,24 @@
 """The networks beside the branches. Each is a row here, and a field of `ModelSpec`."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.errors import GroupactError
 from ..bundle.reader import Bundle
 from ..bundle.settings import ModelSpec
 from ..frames.frame import Frame
 from ..frames.windows import Window
 from ..people.detector import Detector, overlaps
 from ..people.masks import Segmenter
+from .host.backend import HostBackend
 from .probe import check_answers, probe_picture
 from .protocol import Backend, HostNetwork
+
+log = logging.getLogger(__name__)
 
 SAME_PERSON = 0.7  # IoU
 
@@ -63,6 +68,12 @@ AUXILIARIES = {
 }
 
 
+def backend_for(backend: Backend, name: str) -> Backend:
+    """`backend`, or its twin in the precision that this network has earned for itself."""
+    own = backend.auxiliary_backends if isinstance(backend, HostBackend) else {}
+    return own.get(name, backend)
+
+
 def open_auxiliary(backend: Backend, name: str) -> Any:
     settings = getattr(backend.bundle.spec, name)
     return AUXILIARIES[name].wrap(backend.load_auxiliary(name), settings)
@@ -93,8 +104,19 @@ class AuxiliaryNetworks:
     def __getitem__(self, name: str) -> Any:
         with self._lock:
             if name not in self._opened:
-                bundle, network = self._backend.bundle, self._backend.load_auxiliary(name)
-                answer = auxiliary_answer(name, network, bundle.spec, bundle.probe())
-                check_answers(answer, self._backend, bundle)
-                self._opened[name] = AUXILIARIES[name].wrap(network, getattr(bundle.spec, name))
+                self._opened[name] = self._open(name)
             return self._opened[name]
+
+    def _open(self, name: str) -> Any:
+        if (own := backend_for(self._backend, name)) is not self._backend:
+            try:
+                return _open_checked(own, name)
+            except GroupactError as error:
+                log.warning("Not using %s for the %s: %s", own.precision, name, error)
+        return _open_checked(self._backend, name)
+
+
+def _open_checked(backend: Backend, name: str) -> Any:
+    bundle, network = backend.bundle, backend.load_auxiliary(name)
+    check_answers(auxiliary_answer(name, network, bundle.spec, bundle.probe()), backend, bundle)
+    return AUXILIARIES[name].wrap(network, getattr(bundle.spec, name))

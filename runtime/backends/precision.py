@@ -13,17 +13,25 @@ def form_of(precision: Precision, hardware: str) -> Form:
     return "uint8" if (precision, hardware) == ("int8", CPU) else precision
 
 
-def verdict_for(manifest: Manifest, form: Form, backend: str, hardware: str) -> Verdict | None:
+def verdict_for(
+    manifest: Manifest, form: Form, backend: str, hardware: str, auxiliary: str = ""
+) -> Verdict | None:
     """The one that this backend earned, or else the worst that any other did."""
-    verdicts = manifest.variants[form].verdicts if form in manifest.variants else ()
+    if not (variant := manifest.variants.get(form)):
+        return None
+    verdicts = variant.auxiliary_verdicts.get(auxiliary, ()) if auxiliary else variant.verdicts
     own = [one for one in verdicts if (one.backend, one.hardware) == (backend, hardware)]
     return min(own or verdicts, key=lambda one: one.outcome == "passed", default=None)
 
 
 def passed_precisions(
-    manifest: Manifest, forms: Mapping[Precision, Form], backend: str, hardware: str
+    manifest: Manifest,
+    forms: Mapping[Precision, Form],
+    backend: str,
+    hardware: str,
+    auxiliary: str = "",
 ) -> list[Precision]:
-    """The fastest first, down to FP32.
+    """For the whole model, or for one `auxiliary` network: the fastest first, down to FP32.
 
     One that was not timed here is taken only where it is known to pay: FP16 on a GPU, and INT8 on
     a CPU. On a GPU, what INT8 leaves in FP32 can make it the slowest.
@@ -31,7 +39,7 @@ def passed_precisions(
     known_to_pay = "int8" if hardware == CPU else "fp16"
     shares: dict[Precision, float] = {}
     for precision, form in forms.items():
-        verdict = verdict_for(manifest, form, backend, hardware)
+        verdict = verdict_for(manifest, form, backend, hardware, auxiliary)
         if not verdict or verdict.outcome != "passed" or (precision, hardware) == ("fp16", CPU):
             continue  # a CPU computes FP16 in FP32
         if (verdict.backend, verdict.hardware) == (backend, hardware):

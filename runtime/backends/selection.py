@@ -8,6 +8,7 @@ from typing import cast, get_args
 from ..base.errors import GroupactError, reason
 from ..bundle.reader import Bundle
 from ..bundle.settings import Precision
+from .host.backend import HostBackend
 from .precision import passed_precisions, verdict_for
 from .probe import check_probe
 from .protocol import Backend
@@ -104,6 +105,11 @@ def _open_kind(kind: BackendKind, bundle: Bundle, precision: str) -> Backend:
             causes[candidate] = reason(error)
     if causes:
         log.warning("Not using %s: %s", " or ".join(causes), " ".join(causes.values()))
+    if isinstance(backend, HostBackend):  # a detector is most of a camera's cost
+        for name in bundle.spec.auxiliaries:
+            best = passed_precisions(bundle.manifest, kind.forms, kind.name, hardware, name)[0]
+            if best not in ("fp32", backend.precision):
+                backend.auxiliary_backends[name] = kind.open(bundle, best)
     return backend
 
 

@@ -56,6 +56,8 @@ class Variant(Settings):
     weight_bits: Literal[7, 8] = 8  # of an integer form
     kept: tuple[str, ...] = ()  # layers, tensors or whole networks left at a higher precision
     verdicts: tuple[Verdict, ...] = ()
+    # On the detector or the segmenter alone, which a CPU runs in this form whatever the branches do
+    auxiliary_verdicts: dict[str, tuple[Verdict, ...]] = Field(default_factory=dict)
 
 
 class Manifest(Settings):

@@ -25,7 +25,9 @@ from groupact.models.i3d_streaming import StreamingI3D
 from groupact.models.inference import inference_stages
 from groupact.models.timm_backbone import TimmBackbone
 from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.backends.auxiliaries import AuxiliaryNetworks, backend_for
 from groupact.runtime.backends.protocol import Logits
+from groupact.runtime.backends.selection import open_backend
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.sources import open_source
 from groupact.train import synthetic
@@ -149,6 +151,35 @@ def test_the_detector_is_int8_even_where_the_branches_cannot_be(footage, tmp_pat
     assert outcomes(bundle)["uint8"] == ["passed"]
     assert set(integer.kept) == {"flow.backbone", "flow.head"}
     assert all(integer.graphs[name] == plain.graphs[name] for name in integer.kept)
+
+
+@pytest.mark.slow
+def test_a_detector_that_passed_is_int8_beside_unproven_branches(footage, tmp_path, caplog):
+    write_detector(tmp_path / "figures.onnx")
+    model = load_checkpoint(RUN).with_detector(str(tmp_path / "figures.onnx"))
+    changes = {"branches": {"static": model.spec.branches["static"]}, "fusion": {"static": 1}}
+    alone = Model(model.spec.model_copy(update=changes), {"static": model.branches["static"]})
+    bundle = calibrate(export_bundle(alone, tmp_path / "bundle"), footage, 2, check_windows=24)
+    assert outcomes(bundle)["uint8"] == ["unproven"]
+    manifest = json.loads((bundle.folder / "manifest.json").read_text())
+    variant = manifest["variants"]["uint8"]
+    (verdict,) = variant["auxiliary_verdicts"]["detector"]
+    assert verdict["outcome"] == "passed"
+
+    def precisions(asked="auto"):
+        (bundle.folder / "manifest.json").write_text(json.dumps(manifest))
+        backend = open_backend(Bundle(bundle.folder), "cpu", asked)
+        AuxiliaryNetworks(backend)["detector"]
+        return backend.precision, backend_for(backend, "detector").precision
+
+    verdict["milliseconds"] = 1e-6  # it has no convolution to gain on
+    assert precisions() == ("fp32", "int8")
+    assert precisions("fp32") == ("fp32", "fp32")
+    variant["graphs"]["detector"] = variant["graphs"]["static.head"]
+    precisions()
+    assert "Not using int8 for the detector" in caplog.text
+    verdict["outcome"] = "unproven"
+    assert precisions() == ("fp32", "fp32")
 
 
 def test_a_cascade_stops_above_the_first_answer_that_the_dear_branch_changes(monkeypatch):

@@ -1,7 +1,7 @@
 """The CPU pipeline. Backends differ only in how they load a network."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ...frames.windows import Window
 from ...people.actors import Slots
 from ..inputs import Steps
 from ..precision import CPU
-from ..protocol import BranchLogits, BranchOutput, HostNetwork, Logits
+from ..protocol import Backend, BranchLogits, BranchOutput, HostNetwork, Logits
 from ..streaming import StageChain
 from .inputs import HostInputs
 
@@ -33,10 +33,15 @@ class HostBackend:
     ) -> None:
         self.name, self.precision, self.form = name, precision, form
         self.bundle, self._load = bundle, load
-        self.networks = {
-            network: load(network)
-            for branch in bundle.spec.branches
-            for network in bundle.manifest.networks(branch)
+        # For a detector or segmenter that has earned another precision than the branches.
+        self.auxiliary_backends: dict[str, Backend] = {}
+
+    @cached_property
+    def networks(self) -> dict[str, HostNetwork]:
+        return {
+            network: self._load(network)
+            for branch in self.bundle.spec.branches
+            for network in self.bundle.manifest.networks(branch)
         }
 
     def open_scorer(self, branches: Collection[BranchName] | None = None) -> "HostScorer":
