@@ -18,7 +18,7 @@ from ..people.region import Region
 from ..sources import open_source
 from ..sources.source import Source
 from .footage import Footage
-from .site import CameraSettings
+from .site import CameraSettings, local_path
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,9 @@ class Camera(Source):
         self._address = text = settings.source.get_secret_value()
         # A USB camera is looked for when it is read: one that is unplugged stops no other.
         is_device = text.isdecimal() or text.startswith("/dev/")
-        # pathlib would raise on a long URL.
-        is_file = any(map(os.path.exists, (str(folder / text), text)))
-        self.source = None if is_device else open_source(folder / text if is_file else text)
+        path = folder / local_path(text)
+        is_file = any(map(os.path.exists, (str(path), text)))  # pathlib raises on a long URL
+        self.source = None if is_device else open_source(path if is_file else text)
         is_recording = bool(self.source and not self.source.is_live)
         if (settings.loop or settings.boxes) and not is_recording:
             raise GroupactError("`loop` and `boxes` are for a recording. Take them out.")

@@ -10,6 +10,7 @@ import av
 
 from ..base.errors import GroupactError
 from ..base.files import DRAFT, whole_file
+from ..base.tables import csv_bytes, for_excel
 from .alarm import Alarm
 from .store import Store
 
@@ -34,12 +35,13 @@ def write_dataset(store: str | Path, out: str | Path, wrong_as: str | None = Non
         rows = _earlier_rows(out)  # they stay, as their alarms may have been pruned since
         exported, unlabelled, without_clip = [], 0, 0
         for alarm in opened:
-            activity = alarm.actual or wrong_as
-            if not alarm.review:
+            activity = alarm.actual or (wrong_as if wrong_as != alarm.activity else None)
+            is_listed_as_right = alarm.id in rows and rows[alarm.id][1] == alarm.activity
+            if not alarm.review or (alarm.review == "wrong" and is_listed_as_right):
                 rows.pop(alarm.id, None)  # its review was taken back
-            elif not alarm.end:
+            if not alarm.review or not alarm.end:
                 continue
-            elif not alarm.clip or not (opened.folder / alarm.clip).is_file():
+            if not alarm.clip or not (opened.folder / alarm.clip).is_file():
                 without_clip += 1
                 exported.append(alarm)  # there is nothing to wait for
             elif activity:
@@ -54,11 +56,8 @@ def write_dataset(store: str | Path, out: str | Path, wrong_as: str | None = Non
                 else "Mark some as right or wrong on the page."
             )
             raise GroupactError(f"{store}: has no reviewed alarm with a clip to learn. {remedy}")
-        with (
-            whole_file(out / TABLE) as draft,
-            draft.open("w", encoding="utf-8", newline="") as file,
-        ):
-            csv.writer(file).writerows([COLUMNS, *rows.values()])
+        with whole_file(out / TABLE) as draft:
+            draft.write_bytes(for_excel(csv_bytes([COLUMNS, *rows.values()])))
         opened.set_exported(exported)
     return DatasetReport(dict(Counter(row[1] for row in rows.values())), unlabelled, without_clip)
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from pydantic import SecretStr
 
+from ..base.address import parse_address
 from ..base.errors import GroupactError
 from ..base.files import DRAFT
 from .alarm import Alarm
@@ -104,9 +105,16 @@ class Desk(AbstractContextManager):
         return {part: text for part, text in problems.items() if text}
 
     def _open(self, kind: str, address: SecretStr) -> Channel:
-        if kind == "mqtt":
-            return MqttChannel(address.get_secret_value(), self.store.folder / "mqtt-topics.json")
-        return Webhook(address.get_secret_value())
+        text = address.get_secret_value()
+        try:
+            parse_address(text, "any").host.encode("idna")  # or the resolver raises, on a thread
+            if kind == "mqtt":
+                return MqttChannel(text, self.store.folder / "mqtt-topics.json")
+            return Webhook(text)
+        except UnicodeError:
+            raise GroupactError(f"{kind}: its host is no valid name. Check the address.") from None
+        except GroupactError as error:
+            raise GroupactError(f"{kind}: {error}") from None
 
     def _keep_house(self) -> None:
         while not self._is_closing:
@@ -120,6 +128,8 @@ class Desk(AbstractContextManager):
                 if time.monotonic() > self._prune_at:
                     self._prune_at = time.monotonic() + PRUNE_SECONDS
                     self.store.prune(self.site.keep_days, self.site.keep_gigabytes * 1e9)
+                    if self._reserve.is_held:
+                        self.store.make_room()
         self._show_states()
 
     def _show_states(self) -> None:

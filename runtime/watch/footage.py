@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
+from ..base.errors import GroupactError
 from ..base.files import whole_file
 from ..frames.frame import Frame
-from ..outputs.render.video_writer import video_writer
+from ..sources.display import Display
 
 TICK = Fraction(1, 90_000)
 MOST_SECONDS, MOST_BYTES = 120, 64 << 20  # for each camera, however far the answers lag
 REORDER_SECONDS = 2.0  # a packet is never further than this from the frame that it releases
 ENCODED_HEIGHT = 540  # at most, for a source that has no packets worth keeping
+RECODED_HEIGHT = 720  # at most, for packets that browsers do not play
 ENCODING = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24", "g": "25", "threads": "1"}
 
 
@@ -57,6 +59,11 @@ class Footage:
         self._untimed: deque[tuple[bytes, float | None, bool]] = deque(maxlen=256)
         self._encoder: Encoder | None = None
 
+    @property
+    def is_nearly_full(self) -> bool:
+        """The oldest packets will soon go, wanted or not."""
+        return self._bytes > 0.75 * MOST_BYTES
+
     def packet(self, packet: av.Packet) -> None:
         stream = packet.stream
         assert isinstance(stream, av.VideoStream)
@@ -76,7 +83,7 @@ class Footage:
             if not (self._coding and self._coding.name == coding.name == "mjpeg"):
                 self._coding = coding
         if not self._coding:
-            self._encoder = self._encoder or Encoder(frame.size)
+            self._encoder = self._encoder or Encoder(frame, ENCODED_HEIGHT)
             for packet in self._encoder.encode(frame):
                 self._keep(packet)
             return
@@ -116,15 +123,18 @@ class Footage:
 
 
 class Encoder:
-    """Packets for frames that came with none: raw cameras, GStreamer pipelines and recordings."""
+    """H.264 packets from frames, on one core."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        scale = min(ENCODED_HEIGHT / min(size), 1)
+    def __init__(self, first: Frame, height: int) -> None:
+        size = first.size
+        scale = min(height / min(size), 1)
         self._holder = av.open(io.BytesIO(), "w", "mp4")
         stream = self._holder.add_stream("libx264", 25, ENCODING)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = (2 * max(round(side * scale / 2), 1) for side in size)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+        if first.decoded is not None and first.is_as_decoded and not first.decoded.format.is_rgb:
+            stream.codec_context.colorspace = first.decoded.colorspace
         self._holder.start_encoding()
         self._stream, self._coding, self._reformatter = stream, Coding(stream), VideoReformatter()
 
@@ -133,7 +143,12 @@ class Encoder:
         if picture is None or not frame.is_as_decoded:
             picture = av.VideoFrame.from_ndarray(frame.pixels.copy(), "rgb24")
         scaled = self._reformatter.reformat(
-            picture, stream.width, stream.height, "yuv420p", threads=1
+            picture,
+            stream.width,
+            stream.height,
+            "yuv420p",
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
         )
         if scaled is picture:  # other stages read that one
             scaled = av.VideoFrame.from_ndarray(picture.to_ndarray(), "yuv420p")
@@ -147,16 +162,11 @@ class Encoder:
 
 def write_clip(packets: Sequence[Packet], path: Path) -> None:
     """An MP4 that browsers play: the packets themselves if they allow it, or else encoded again."""
-    template = packets[0].coding.template
-    shown = [round((packet.time - packets[0].time) / TICK) for packet in packets]
-    if template is None or len(set(shown)) < len(shown):
-        rate = len(packets) / max(packets[-1].time - packets[0].time, 0.04)
-        with video_writer(path, min(rate, 60)) as write:
-            last = -1.0
-            for picture in _decoded(packets, shown):
-                last = max(float((picture.pts or 0) * TICK), last + 0.001)
-                write(picture.to_ndarray(format="rgb24"), last)
-        return
+    if packets[0].coding.template is None or len(set(_ticks(packets))) < len(packets):
+        packets = list(_encoded_again(packets))
+    if not packets or not (template := packets[0].coding.template):
+        raise GroupactError(f"{path}: none of the camera's pictures could be decoded.")
+    shown = _ticks(packets)
     # RTSP carries no decoding times. These rise, and are never later than the time of showing.
     decoded = sorted(shown)
     delay = max(early - late for early, late in zip(decoded, shown, strict=True))
@@ -174,14 +184,27 @@ def write_clip(packets: Sequence[Packet], path: Path) -> None:
             container.mux(copy)
 
 
-def _decoded(packets: Sequence[Packet], shown: Sequence[int]) -> Iterator[av.VideoFrame]:
+def _ticks(packets: Sequence[Packet]) -> list[int]:
+    return [round((packet.time - packets[0].time) / TICK) for packet in packets]
+
+
+def _encoded_again(packets: Sequence[Packet]) -> Iterator[Packet]:
+    encoder, time = None, -1.0
+    for index, picture in enumerate(_decoded(packets)):
+        time = max(float((picture.pts or 0) * TICK), time + 0.001)
+        frame = Display().frame(index, time, picture)
+        encoder = encoder or Encoder(frame, RECODED_HEIGHT)
+        yield from encoder.encode(frame)
+
+
+def _decoded(packets: Sequence[Packet]) -> Iterator[av.VideoFrame]:
     coding = packets[0].coding
     decoder = av.CodecContext.create(coding.name, "r")
     assert isinstance(decoder, av.VideoCodecContext)
-    decoder.extradata = coding.extradata
-    for packet, pts in zip(packets, shown, strict=True):
+    decoder.extradata, decoder.thread_count = coding.extradata, 1
+    for packet, pts in zip(packets, _ticks(packets), strict=True):
         copy = av.Packet(packet.data)
         copy.pts = pts
-        with suppress(av.InvalidDataError):
+        with suppress(av.FFmpegError):  # a damaged packet, as a player would
             yield from decoder.decode(copy)
     yield from decoder.decode(None)

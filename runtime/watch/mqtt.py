@@ -1,7 +1,6 @@
 """Alarms to an MQTT broker, with the retained topics that Home Assistant makes sensors of."""
 
 import json
-import re
 import threading
 import time
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 from ..base.errors import GroupactError
 from ..base.files import whole_file
@@ -64,9 +64,9 @@ class MqttChannel:
         prefix = self._broker.prefix
         topics = {f"{prefix}/status": "online"}
         for camera, is_up in cameras.items():
-            topics[f"{prefix}/cameras/{camera}/status"] = "online" if is_up else "offline"
+            topics[f"{prefix}/cameras/{_level(camera)}/status"] = "online" if is_up else "offline"
         for sensor in sensors:
-            topics |= _sensor_topics(prefix, sensor)
+            topics |= sensor_topics(prefix, sensor)
         with self._lock:
             if self._is_closed or not self._broker.is_connected:
                 return
@@ -89,11 +89,10 @@ class MqttChannel:
         self._broker.close()
 
 
-def _sensor_topics(prefix: str, sensor: Sensor) -> dict[str, str]:
-    camera = f"{prefix}/cameras/{sensor.camera}"
-    zone = f"zones/{sensor.zone}/" if sensor.zone else ""
-    level = re.sub(r"[+#/]", "_", sensor.activity)
-    state = f"{camera}/{zone}alarms/{level}"
+def sensor_topics(prefix: str, sensor: Sensor) -> dict[str, str]:
+    camera = f"{prefix}/cameras/{_level(sensor.camera)}"
+    zone = f"zones/{_level(sensor.zone)}/" if sensor.zone else ""
+    state = f"{camera}/{zone}alarms/{_level(sensor.activity)}"
     config = {
         "name": f"{sensor.zone or ''} {sensor.activity}".strip(),
         "unique_id": _identifier(state),
@@ -108,6 +107,11 @@ def _sensor_topics(prefix: str, sensor: Sensor) -> dict[str, str]:
         state: "ON" if sensor.is_on else "OFF",
         f"{DISCOVERY}/binary_sensor/{_identifier(state)}/config": json.dumps(config),
     }
+
+
+def _level(name: str) -> str:
+    """One level of a topic. What MQTT reserves or forbids is percent-encoded."""
+    return "".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name)
 
 
 def _identifier(topic: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -132,13 +133,19 @@ class Courier:
         self.channel.close()
 
     def _run(self) -> None:
-        after, delay, rewound = 0, FIRST_RETRY, time.monotonic()
+        """What is refused is passed over, and offered again after pauses that grow."""
+        after, delay, pause = 0, FIRST_RETRY, FIRST_RETRY
+        rewind_at = math.inf
         while not self._stopping.is_set():
             self._news.clear()
             if not (waiting := self._outbox.waiting(self._kind, after)):
-                self._news.wait(LAST_RETRY)
-                if time.monotonic() - rewound > REFUSED_RETRY:
-                    after, rewound = 0, time.monotonic()
+                if not self._outbox.waiting(self._kind, 0):
+                    pause, rewind_at = FIRST_RETRY, math.inf
+                elif rewind_at == math.inf:
+                    rewind_at, pause = time.monotonic() + pause, min(2 * pause, REFUSED_RETRY)
+                self._news.wait(min(LAST_RETRY, rewind_at - time.monotonic()))
+                if time.monotonic() >= rewind_at and not self._news.is_set():
+                    after, rewind_at = 0, math.inf
                 continue
             number, message, drop = waiting
             try:

@@ -71,7 +71,7 @@ class Recorder:
             draft.write_bytes(annotated(answer, SNAPSHOT_WIDTH, panel=True))
 
     def _queue_clip(self, alarm: Alarm, packets: Sequence[Packet]) -> None:
-        if not packets or not self._reserve.is_held or self._outbox.fault:
+        if not self._reserve.is_held or self._outbox.fault:
             return
         if len(self._clips) >= CLIPS_WAITING and alarm.id not in self._clips:
             raise GroupactError(f"{alarm.place}: alarms come faster than clips can be written.")

@@ -1,10 +1,10 @@
-"""Disk space that is set aside, so that a full disk still has room for alarms' rows."""
+"""Disk space that is set aside, so that a site can start and store alarms on a full disk."""
 
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-SIZE = 4 << 20  # thousands of alarms, without their pictures
+SIZE = 4 << 20
 
 
 class Reserve:

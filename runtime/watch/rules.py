@@ -1,5 +1,6 @@
 """From one camera's answers to its alarms."""
 
+import math
 import secrets
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
@@ -22,6 +23,7 @@ Key = tuple[str | None, str]  # a zone and an activity
 class Raised:
     alarm: Alarm
     clip_ends: float | None  # None once the clip is final
+    clip_starts: float = math.inf
 
 
 class CameraAlarms:
@@ -44,10 +46,10 @@ class CameraAlarms:
                 tracker = self._trackers.setdefault((zone, activity), AlarmTracker(activity, rule))
                 for event in tracker.update(max(decisions, key=lambda one: one.scores[activity])):
                     self._raise(event, answer) if event.end is None else self._end(event)
-        final = set()
+        final, is_full = set(), self._footage.is_nearly_full
         for key, raised in self._raised.items():
-            if raised.clip_ends is not None and now >= raised.clip_ends:
-                self._cut(raised.alarm, raised.clip_ends)
+            if raised.clip_ends is not None and (now >= raised.clip_ends or is_full):
+                self._cut(raised, raised.clip_ends)
                 raised.clip_ends = None
             if raised.clip_ends is None:
                 final.add(key)
@@ -87,9 +89,9 @@ class CameraAlarms:
             confidence=event.confidence,
             time=event.start,
         )
-        self._raised[event.zone, event.activity] = Raised(alarm, now + LONGEST_SECONDS)
+        raised = self._raised[event.zone, event.activity] = Raised(alarm, now + LONGEST_SECONDS)
         self._recorder.raised(alarm, answer)
-        self._cut(alarm, now + AFTER_SECONDS)  # to be seen at once, and to survive a kill
+        self._cut(raised, now + AFTER_SECONDS)  # to be seen at once, and to survive a kill
 
     def _end(self, event: Event) -> None:
         assert event.end is not None
@@ -97,7 +99,12 @@ class CameraAlarms:
         end = datetime.fromisoformat(raised.alarm.start) + timedelta(0, event.end - event.start)
         self._recorder.ended(replace(raised.alarm, end=utc(end), confidence=event.confidence))
         if raised.clip_ends is not None:
-            self._cut(raised.alarm, event.end + AFTER_SECONDS)
+            self._cut(raised, event.end + AFTER_SECONDS)
 
-    def _cut(self, alarm: Alarm, end: float) -> None:
-        self._recorder.clip(alarm, self._footage.cut(alarm.time - BEFORE_SECONDS, alarm.time, end))
+    def _cut(self, raised: Raised, end: float) -> None:
+        """A longer clip replaces the last, unless the moments before the alarm are gone by now."""
+        alarm = raised.alarm
+        packets = self._footage.cut(alarm.time - BEFORE_SECONDS, alarm.time, end)
+        if packets and packets[0].time <= raised.clip_starts:
+            raised.clip_starts = packets[0].time
+            self._recorder.clip(alarm, packets)

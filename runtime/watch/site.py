@@ -10,17 +10,32 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 
 from ..base.address import fill_address
 from ..base.errors import GroupactError
+from ..base.tables import read_text
 from ..bundle.settings import Settings, explain
 from ..people.region import Region
 from ..pipeline.alarms import AlarmRule
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _is_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .-]{0,62}\w)?", name):  # it becomes part of an MQTT topic
-        raise ValueError("a name has up to 64 letters and digits, with - _ . or spaces between")
+    if not 0 < len(name.strip()) <= 64 or CONTROL.search(name):
+        raise ValueError("a name is one line of up to 64 characters")
     return name
+
+
+def _as_path(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    # In double quotes, TOML reads the \n of "data\new" as a line break.
+    if not text.strip() or CONTROL.search(text) or re.match(r"[A-Za-z]:[\\/]", text):
+        raise ValueError("it takes a path on this machine, with / between its folders")
+    return local_path(text)
+
+
+def local_path(text: str) -> str:
+    return os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 - pathlib raises on ~nobody
 
 
 def _is_region(text: str) -> str:
@@ -36,6 +51,7 @@ def _number_as_text(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_is_name)]
+LocalPath = Annotated[Path, BeforeValidator(_as_path)]
 Polygon = Annotated[str, AfterValidator(_is_region)]
 Secret = Annotated[SecretStr, BeforeValidator(_number_as_text), Field(min_length=1)]
 
@@ -49,7 +65,7 @@ class CameraSettings(Settings):
     zones: dict[Name, Polygon] = Field(default_factory=dict)
     region: Polygon | None = None
     alarms: dict[str, CameraRule] = Field(default_factory=dict)
-    boxes: Path | None = None  # a recording's MOT file
+    boxes: LocalPath | None = None  # a recording's MOT file
     loop: bool = False  # play a recording at its own pace, over and over
 
     def sees_the_same(self, other: "CameraSettings") -> bool:
@@ -57,8 +73,8 @@ class CameraSettings(Settings):
 
 
 class Site(Settings):
-    bundle: Path
-    store: Path
+    bundle: LocalPath
+    store: LocalPath
     cameras: dict[Name, CameraSettings] = Field(min_length=1)
     alarms: dict[str, AlarmRule] = Field(default_factory=dict)
     listen: Annotated[str, BeforeValidator(_number_as_text)] = "127.0.0.1:8080"
@@ -94,25 +110,37 @@ class Site(Settings):
 def read_site(path: Path) -> Site:
     """With its variables filled in, and its paths starting at its folder."""
     try:
-        table = tomli.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise GroupactError(f"{path}: {error.strerror}. Give a site file.") from None
-    except UnicodeDecodeError:
-        raise GroupactError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+        table = tomli.loads(read_text(path))
     except tomli.TOMLDecodeError as error:
-        raise GroupactError(f"{path}: {error}. Correct that line.") from None
+        is_escape = re.search(r"Unescaped|hex value", str(error))
+        remedy = "Put text with a \\ in single quotes" if is_escape else "Correct that line"
+        raise GroupactError(f"{path}: {error}. {remedy}.") from None
     try:
         site = Site.model_validate(_filled(table, ()))
+    except ValidationError as error:
+        raise GroupactError(f"{path}: {_explained(error)}.") from None
     except ValueError as error:
-        cause = explain(error) if isinstance(error, ValidationError) else str(error)
-        raise GroupactError(f"{path}: {cause.replace('.[key]', '')}. Correct that key.") from None
+        raise GroupactError(f"{path}: {error}.") from None
     folder = path.absolute().parent
     cameras = {
         name: camera.model_copy(update={"boxes": camera.boxes and folder / camera.boxes})
         for name, camera in site.cameras.items()
     }
-    paths = {key: folder / getattr(site, key).expanduser() for key in ("bundle", "store")}
+    paths = {key: folder / getattr(site, key) for key in ("bundle", "store")}
     return site.model_copy(update={**paths, "cameras": cameras})
+
+
+def _explained(error: ValidationError) -> str:
+    """An unknown key comes first, as it is often the one that is missing, misspelt or misplaced."""
+    for *table, key in (one["loc"] for one in error.errors() if one["type"] == "extra_forbidden"):
+        is_camera = table[:1] == ["cameras"]
+        kind = Site if not table else AlarmRule
+        known = (CameraRule if table[2:] else CameraSettings) if is_camera else kind
+        remedy = f"Choose from {', '.join(known.model_fields)}"
+        if table and key in Site.model_fields:
+            remedy = "Move it above the first [table]"
+        return f"{'.'.join(map(str, [*table, key]))}: no such setting. {remedy}"
+    return f"{explain(error).replace('.[key]', '')}. Correct that key"
 
 
 def _filled(value: Any, keys: tuple[str, ...]) -> Any:
@@ -123,7 +151,7 @@ def _filled(value: Any, keys: tuple[str, ...]) -> Any:
     key = ".".join(keys)
 
     if missing := [name for name in VARIABLE.findall(value) if not os.environ.get(name)]:
-        raise ValueError(f"{key}: the environment does not set {missing[0]}")
+        raise ValueError(f"{key}: the environment does not set {missing[0]}. Set it first")
     if keys[-1] not in ("source", "mqtt", "webhook"):
         return VARIABLE.sub(lambda variable: os.environ[variable[1]], value)
     text = fill_address(value, os.environ)

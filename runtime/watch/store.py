@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import fields
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -18,6 +18,8 @@ NAMES = [field.name for field in fields(Alarm)]
 COLUMNS = ", ".join(f'"{name}"' for name in NAMES)
 PRUNABLE = '"end" IS NOT NULL AND (review IS NULL OR exported)'
 BATCH = 500  # rows at a time, so that nobody waits long for the lock
+ROOM = 2 << 20  # bytes of free pages in the database: about a thousand alarms and their messages
+LOG_PAGES = 100  # at which the write-ahead log starts again, well within what ROOM made it
 
 
 class Store(AbstractContextManager):
@@ -27,6 +29,7 @@ class Store(AbstractContextManager):
         self.folder = Path(folder)
         self.revision = 0  # rises when this process changes an alarm
         self._lock = threading.RLock()
+        self._has_room = False  # the log is new at each start
         path = self.folder / DATABASE
         if not create and not path.is_file():
             raise GroupactError(f"{folder}: holds no {DATABASE}. Give the `store` of a site file.")
@@ -37,6 +40,7 @@ class Store(AbstractContextManager):
             if create:
                 self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA synchronous = FULL")
+            self._database.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
         except (OSError, ValueError, sqlite3.Error) as error:
             raise GroupactError(
                 f"{path}: cannot be opened ({error}). Check the path, its owner and the disk."
@@ -164,8 +168,24 @@ class Store(AbstractContextManager):
                         (self.folder / name).unlink(missing_ok=True)
                     database.execute("DELETE FROM alarms WHERE id = ?", [id])
                 self.revision += bool(doomed)
+            for day in {id[:8] for id in doomed}:
+                with suppress(OSError):  # unless it is empty
+                    (self.folder / day).rmdir()
             if len(doomed) < BATCH:
                 return
+
+    def make_room(self) -> None:
+        """Grow the database and its log ahead of need. Whatever fills a disk would take any space
+        that is given back to it, but cannot take the free pages inside these files.
+        """
+        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        if self._has_room and self._rows(query)[0][0] > ROOM / 2:
+            return
+        with self._using() as database:
+            database.execute("INSERT INTO outbox VALUES (NULL, '', randomblob(?))", [ROOM])
+        with self._using() as database:
+            database.execute("DELETE FROM outbox WHERE channel = ''")
+        self._has_room = True
 
     def _size(self, *names: str | None) -> int:
         paths = (self.folder / name for name in names if name)

@@ -48,15 +48,15 @@ class Watcher(Sink):
         self._check(self._site, self.model)
         self._watched: dict[str, Watched] = {}
         self._monitor = Monitor([], self.model.spec)
-        self._runner = Runner(
-            [self._monitor, self]
-        )  # so the monitor is done with a camera that has ended
+        # In this order, the monitor is done with a camera by the time that it counts as ended.
+        self._runner = Runner([self._monitor, self])
         self._stopping = threading.Event()
 
     def run(self) -> None:
         with ExitStack() as stack:
             self._desk = stack.enter_context(Desk(self._site, self._monitor))
-            stack.enter_context(serving(self._monitor, self._site.listen, self._desk))
+            with self._naming_the_file("listen: "):
+                stack.enter_context(serving(self._monitor, self._site.listen, self._desk))
             with self._naming_the_file():
                 self._desk.configure(self._site)
             self._desk.end_interrupted_alarms()
@@ -96,7 +96,7 @@ class Watcher(Sink):
                 self._reload()
             for name, watched in list(self._watched.items()):
                 if time.monotonic() > watched.retry_at:
-                    watched.retry_at = math.inf
+                    watched.retry_at = time.monotonic() + LATER_RETRY  # should it not open
                     with suppress(GroupactError):
                         self._start(self._open_cameras(self._site, [name])[0], LATER_RETRY)
 
@@ -121,8 +121,9 @@ class Watcher(Sink):
             self._check(site, model)
             with self._naming_the_file():
                 self._desk.configure(site)
-        except (GroupactError, OSError) as error:
-            self._desk.site_fault = f"{error} The earlier settings stay in force."
+        except Exception as error:  # whatever it is, the next save must be taken up
+            cause = error if isinstance(error, GroupactError) else f"{self._path}: {error!r}."
+            self._desk.site_fault = f"{cause} The earlier settings stay in force."
             log.warning("%s", self._desk.site_fault)
             return
         for name in old.cameras.keys() - kept:

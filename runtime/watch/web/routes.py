@@ -56,7 +56,7 @@ def application(monitor: Monitor, desk: "Desk | None") -> FastAPI:
     def health() -> Response:
         health = monitor.health()
         if desk and "store" in desk.problems():
-            health["(store)"] = "failed"  # no camera can have this name
+            health["(store)"] = "failed"
         return AsciiJson(health, 200 if {*health.values()} <= WELL else 503)
 
     @app.get("/metrics")

@@ -1,9 +1,15 @@
+from types import SimpleNamespace
+
 import av
 import numpy as np
 import pytest
 
 from groupact.runtime.frames.frame import Frame
+from groupact.runtime.pipeline.alarms import AlarmRule
+from groupact.runtime.pipeline.decision import Answer, Decision
+from groupact.runtime.watch import footage as footage_module
 from groupact.runtime.watch.footage import Footage, write_clip
+from groupact.runtime.watch.rules import CameraAlarms
 
 RATE, FRAMES = 25, 100
 
@@ -20,7 +26,7 @@ def stream_file(path, codec, pixel_format, options):
     return path
 
 
-def read_into(footage, path, offset=0.0):
+def read_into(footage, path, offset=0.0, then=lambda frame: None):
     """As a live source does."""
     with av.open(str(path)) as container:
         index = 0
@@ -29,7 +35,9 @@ def read_into(footage, path, offset=0.0):
             for picture in packet.decode():
                 pixels = picture.to_ndarray(format="rgb24")
                 time = offset + index / RATE
-                footage.frame(Frame(index, time, pixels, decoded=picture, is_as_decoded=True))
+                frame = Frame(index, time, pixels, decoded=picture, is_as_decoded=True)
+                footage.frame(frame)
+                then(frame)
                 index += 1
 
 
@@ -75,6 +83,23 @@ def test_h264_is_copied_and_a_clip_keeps_to_one_connection(tmp_path):
     with av.open(str(path)) as source, av.open(str(tmp_path / "clip.mp4")) as clip:
         for one, other in zip(source.decode(video=0), clip.decode(video=0), strict=True):
             assert (one.to_ndarray() == other.to_ndarray()).all()
+
+
+def test_a_camera_that_outgrows_its_memory_keeps_the_moments_before_an_alarm(tmp_path, monkeypatch):
+    path, cuts = stream_file(tmp_path / "a.avi", "mjpeg", "yuvj420p", {}), []
+    with av.open(str(path)) as container:
+        monkeypatch.setattr(footage_module, "MOST_BYTES", 60 * next(container.demux()).size)
+    recorder = SimpleNamespace(raised=print, ended=print, clip=lambda _, cut: cuts.append(cut))
+    alarms = CameraAlarms({"fight": AlarmRule(hold=0)}, footage := Footage(), recorder)
+
+    def decide(frame):
+        scores = {"fight": float(frame.time >= 1)}
+        decision = Decision("gate", frame.index, frame.time, "fight", 1, scores, [])
+        alarms.answer(Answer([decision], None, []))
+
+    read_into(footage, path, then=decide)
+    alarms.close()
+    assert (cuts[-1][0].time, cuts[-1][-1].time > 1.5) == (0, True)
 
 
 def test_only_what_may_be_asked_for_is_kept(tmp_path):

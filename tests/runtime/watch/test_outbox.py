@@ -1,3 +1,5 @@
+import json
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -6,6 +8,7 @@ from sites import receiver
 
 from groupact.runtime import GroupactError
 from groupact.runtime.watch.alarm import Alarm
+from groupact.runtime.watch.mqtt import Sensor, sensor_topics
 from groupact.runtime.watch.outbox import Outbox
 from groupact.runtime.watch.reserve import Reserve
 from groupact.runtime.watch.store import Store
@@ -54,6 +57,32 @@ def test_a_message_that_is_refused_is_kept_and_holds_up_no_other(tmp_path):
         outbox.post(alarm(1))
         wait_until(lambda: heard and outbox.store.count_messages("webhook") == 1)
     assert [one["id"] for one in heard] == [alarm(1).id]
+
+
+def test_a_message_that_is_refused_once_is_offered_again(tmp_path):
+    port, heard, answers = free_port(), [], iter([500, 500, 200])
+    with receiver(port, heard, lambda _: next(answers)), outbox_to(port, tmp_path) as outbox:
+        outbox.post(alarm(0))
+        wait_until(lambda: heard)
+    assert [one["id"] for one in heard] == [alarm(0).id]
+
+
+def test_alarms_need_no_more_disk_than_the_store_has_taken_ahead(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        store.make_room()
+        sizes = {path: path.stat().st_size for path in tmp_path.iterdir()}
+        for number in range(150):
+            store.save(alarm(number), [("mqtt", "x" * 400), ("webhook", "x" * 400)])
+        assert sizes == {path: path.stat().st_size for path in tmp_path.iterdir()}
+        assert (len(list(store)), store.count_messages("")) == (150, 0)
+
+
+def test_any_name_is_one_level_of_a_topic():
+    topics = sensor_topics("hall", Sensor("Tor #3/é", "a+b", "50%\x00", is_on=True))
+    assert topics.pop("hall/cameras/Tor %233%2Fé/zones/a%2Bb/alarms/50%25%00") == "ON"
+    ((topic, config),) = topics.items()
+    assert re.fullmatch("homeassistant/binary_sensor/groupact_[0-9a-f]+/config", topic)
+    assert json.loads(config)["device"]["name"] == "Tor #3/é"
 
 
 def test_a_full_database_loses_no_alarm_and_stops_no_delivery(tmp_path):

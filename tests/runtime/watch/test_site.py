@@ -16,10 +16,12 @@ def site_of(folder, text, **options):
     return read_site(folder / "site.toml")
 
 
-def test_paths_start_at_the_file_however_windows_saved_it(tmp_path):
-    site = site_of(tmp_path, LEAST, encoding="utf-8-sig", newline="\r\n")
-    assert (site.bundle, site.store) == (tmp_path / "bundle", tmp_path / "store")
-    assert (site.listen, site.rules("gate")) == ("127.0.0.1:8080", {})
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_paths_start_at_the_file_however_windows_saved_it(tmp_path, encoding):
+    text = LEAST.replace('"store"', r"'data\new'").replace("gate", '"Südtor #3 (A/B)"')
+    site = site_of(tmp_path, text, encoding=encoding, newline="\r\n")
+    assert (site.bundle, site.store) == (tmp_path / "bundle", tmp_path / "data/new")
+    assert (site.listen, site.rules("Südtor #3 (A/B)")) == ("127.0.0.1:8080", {})
 
 
 def test_a_secret_may_hold_any_character(tmp_path, monkeypatch):
@@ -46,10 +48,16 @@ def test_a_camera_changes_only_the_keys_that_it_sets(tmp_path):
     ("text", "named"),
     [
         (LEAST + "zones = {", "line 5|end of document"),
-        (LEAST + "sorce = 1", "cameras.gate.sorce: no such setting"),
+        (LEAST + "sorce = 1", "cameras.gate.sorce: no such setting. Choose from source, zones"),
+        (LEAST.replace("store =", "Store ="), "Store: no such setting. Choose from bundle, store"),
+        (LEAST + "mqtt = 'broker'", "cameras.gate.mqtt: .* above the first"),
+        (LEAST + "alarms.fight.Hold = 1", "fight.Hold: .* hold, gap, cooldown, enabled"),
+        (LEAST.replace('"store"', r'"data\new"'), "store: .* / between"),
+        (LEAST.replace('"store"', r"'C:\store'"), "store: .* on this machine"),
+        (LEAST.replace('"store"', r'"data\store"'), "line 2.* single quotes"),
         (LEAST + 'zones = { door = "0,0" }', "cameras.gate.zones.door: .* not a region"),
         (LEAST + "[alarms.fight]\nthreshold = 80", "alarms.fight.threshold"),
-        (LEAST.replace("gate", '"a/b"'), "cameras.a/b: a name"),
+        (LEAST.replace("gate", '" "'), "cameras. : a name"),
         (LEAST.replace('store = "store"', ""), "store: Field required"),
         (LEAST.replace('"0"', '"rtsp://u:${UNSET}@c"'), "cameras.gate.source: .* UNSET"),
         (LEAST.replace('"0"', '"rtspsrc user-pw=${S} ! decodebin"'), "command line"),

@@ -108,6 +108,14 @@ def test_reviews_become_clips_that_train_reads_and_that_outlive_the_store(stored
         assert all((out / row["clip"]).is_file() for row in csv.DictReader(table))
 
 
+def test_a_wrong_alarm_is_never_learned_as_its_own_activity(stored, tmp_path):
+    _, right, _ = read_alarms(stored)
+    assert write_dataset(stored, tmp_path / "data").clips == {"walk": 1, "queue": 1}
+    with Store(stored) as store:
+        store.review(right.id, "wrong")
+    assert write_dataset(stored, tmp_path / "data", wrong_as="queue") == ({"walk": 1}, 1, 0)
+
+
 def test_a_dataset_never_replaces_a_users_own(stored, tmp_path):
     (table := tmp_path / "clips.csv").write_text("clip,activity\na.mp4,calm\n")
     with pytest.raises(GroupactError, match="holds something else"):

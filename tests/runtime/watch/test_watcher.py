@@ -95,6 +95,8 @@ def test_a_changed_file_disturbs_only_what_changed_and_a_broken_one_nothing(scen
         site.write(kept + "[cameras.new]\nsource = 'absent.mp4'\n")
         assert "absent.mp4" in wait_until(lambda: site.get("/state")["alarms"]["problems"])[0]
         assert list(site.get("/healthz")) == ["kept", "old"]
+        site.write("webhook = 'http://a..b/'\n" + kept)
+        wait_until(lambda: "webhook: " in site.get("/state")["alarms"]["problems"][0])
         site.write(kept + new + RULE.replace("queue", "gather").replace("0.7", "0.01"))
         wait_until(lambda: site.get("/alarms", camera="kept") and site.get("/alarms", camera="new"))
         assert watcher._watched["kept"].camera is first
