@@ -12,6 +12,7 @@ from groupact.runtime.watch.footage import Footage, write_clip
 from groupact.runtime.watch.rules import CameraAlarms
 
 RATE, FRAMES = 25, 100
+UNUSED = ((), 0, False, 0, None, None)  # a decision's fields from `actors` on
 
 
 def stream_file(path, codec, pixel_format, options):
@@ -94,7 +95,7 @@ def test_a_camera_that_outgrows_its_memory_keeps_the_moments_before_an_alarm(tmp
 
     def decide(frame):
         scores = {"fight": float(frame.time >= 1)}
-        decision = Decision("gate", frame.index, frame.time, "fight", 1, scores, [])
+        decision = Decision("gate", frame.index, frame.time, "fight", 1, scores, *UNUSED)
         alarms.answer(Answer([decision], None, []))
 
     read_into(footage, path, then=decide)
