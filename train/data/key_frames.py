@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...runtime.backends.auxiliaries import open_auxiliary
+from ...runtime.backends.auxiliaries import backend_for, open_auxiliary
 from ...runtime.backends.protocol import Backend
 from ...runtime.base.cache import cache_folder, digest, identity, recall, remember
 from ...runtime.base.errors import GroupactError
@@ -77,7 +77,9 @@ Finder = Detecting | Masking
 
 def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
     """What the runtime would use on this backend."""
-    spec, graphs = bundle.spec, bundle.variant(backend.form).graphs
+    spec = bundle.spec
+    backend = backend_for(backend, "segmenter" if spec.groups else "detector")
+    graphs = bundle.variant(backend.form).graphs
     engine = f"{backend.name} {backend.hardware}"
     if spec.groups and spec.segmenter:
         return Masking(
