@@ -28,9 +28,10 @@ app = typer.Typer()
 
 
 @app.command()
-def folds(data: Path, repeats: int = 1, bfloat16: bool = False) -> None:
+def folds(data: Path, repeats: int = 1, key_frames: int = 5, bfloat16: bool = False) -> None:
     """The branches of edge are those of accurate, so they are trained once."""
-    accurate, edge = load_recipe("accurate", video={"bfloat16": bfloat16}), load_recipe("edge")
+    accurate = load_recipe("accurate", key_frames=key_frames, video={"bfloat16": bfloat16})
+    edge = load_recipe("edge")
     clips = prepared(data, accurate)
     whole = cross_validate(clips, accurate, 5, repeats)
     cheap = with_fusion(whole, edge.spec(clips.activities, (), trained=True), edge)

@@ -1,15 +1,17 @@
 """A frozen backbone's parts, computed once for a fixed set of views and kept on disk."""
 
+import copy
 import zlib
 from collections.abc import Sequence
 
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import Dataset
 
+from ..models.backbone import Backbone
 from ..models.branch import Branch
 from ..models.roi_align import roi_align
 from ..runtime.backends.host.inputs import HostInputs
@@ -47,12 +49,13 @@ class Features(Dataset):
         self._parts = spec.head_of(name).parts
         self._version = digest(safetensors.torch.save(state), name, self._settings())
         self._mirror = Mirror(spec)
+        self._extractor: Backbone | None = None
         self._views = [
             self._samples(clip, key_frame, stored)
             for clip in track([clip for clip in clips if clip.key_frames], f"Features of {name}")
             for key_frame, stored in self._stored(clip)
         ]
-        self._backbone.cpu()
+        self._extractor = None
         self.epoch_length = len(self._views)
         self.activities = [int(views[0].activity) for views in self._views]
 
@@ -121,7 +124,7 @@ class Features(Dataset):
         self, clip: Clip, key_frame: KeyFrame, window: Window, inputs: HostInputs
     ) -> bytes:
         device, actors = best_device(), actors_of(clip, key_frame, window, self._spec.input)
-        self._backbone.eval().to(device)
+        self._extractor = extractor = self._extractor or _fast_copy(self._backbone).to(device)
         plain, places, mask = map(
             torch.from_numpy,
             (inputs.prepare(window)[self._name], actors.slots.boxes, actors.slots.mask),
@@ -135,7 +138,7 @@ class Features(Dataset):
         for view in (View(), *views):
             frames, moved = apply_view(view, plain, places, mask, len(actors.chosen))
             with torch.autocast(device.type, torch.bfloat16, enabled=self._in_bfloat16):
-                maps = [one.float() for one in self._backbone.extract(frames[None].to(device))]
+                maps = [one.float() for one in extractor.extract(frames[None].to(device))]
             parts.append(roi_align(maps, moved[None, mask > 0].to(device), self._parts)[0])
             boxes.append(moved)
         return safetensors.torch.save(
@@ -146,3 +149,12 @@ class Features(Dataset):
                 "chosen": torch.from_numpy(actors.chosen),
             }
         )
+
+
+def _fast_copy(backbone: Backbone) -> Backbone:
+    """2D convolutions are faster with channels last, a layout that a checkpoint cannot store."""
+    fast = copy.deepcopy(backbone).eval()
+    for layer in fast.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.weight.data = layer.weight.contiguous(memory_format=torch.channels_last)
+    return fast
