@@ -49,10 +49,12 @@ def profile(
     """Time each stage of the pipeline, and find how many cameras this box can hold."""
     from ..runtime.base.files import refuse_overlap
     from ..runtime.profiler.compare import Load, compare
-    from ..runtime.profiler.perfetto import write_trace
+    from ..runtime.profiler.perfetto import check_trace_path, write_trace
     from ..runtime.profiler.trtexec import read_times
 
     refuse_overlap((bundle, source, boxes, *(trtexec or ())), (trace,))
+    if trace:
+        check_trace_path(trace)
     engines = [read_times(path) for path in trtexec or ()]
     load = Load(bundle, source, boxes, hop, decisions)
     profiles = list(compare(load, _names(backend), _names(precision)))

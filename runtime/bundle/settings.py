@@ -27,6 +27,7 @@ class FlowSettings(Settings):
     high_pass: float = Field(
         default=0.6, ge=0, le=1
     )  # share of the blurred picture that is subtracted
+    half: bool = False  # TV-L1 stops at half the size and enlarges its field: a third of the work
     timed: bool = False  # a field is the motion in one tick, whatever the frame rate of the source
 
 

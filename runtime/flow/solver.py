@@ -27,8 +27,9 @@ def plan_levels(height: int, width: int, settings: FlowSettings) -> list[Level]:
     """The pyramid, finest first. Coarse levels are cheap and find large motion: they get more."""
     levels: list[Level] = []
     while not levels or min(height, width) >= SMALLEST_SIDE:
-        extra = min(len(levels), 2)
-        levels.append(Level(height, width, settings.warps + extra, settings.iterations + 5 * extra))
+        extra = min(len(levels) - settings.half, 2)
+        warps = settings.warps + extra if extra >= 0 else 0
+        levels.append(Level(height, width, warps, settings.iterations + 5 * extra))
         height, width = (height + 1) // 2, (width + 1) // 2
     return levels
 

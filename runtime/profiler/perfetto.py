@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..base.files import whole_file
+from ..base.files import refuse_other_kind, whole_file
 from .measure import Profile
 
 
+def check_trace_path(path: Path) -> None:
+    refuse_other_kind(path, rb'\{"traceEvents"')
+
+
 def write_trace(profiles: Sequence[Profile], path: Path) -> None:
-    """Each profile is a process, and each thread or GPU queue a track in it."""
+    """Each profile is a process, and each thread or GPU stream a track in it."""
     events: list[dict[str, Any]] = []
     for process, (figures, timeline) in enumerate(profiles, 1):
         name = figures["name"]

@@ -56,7 +56,7 @@ class Playback:
         self._end = 0.0  # of any stream, as the stated length covers the sound too
         self._damaged_at: int | None = None  # in pictures
         self._has_warned = False
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
 
     def frames(self, *, use_stamps: bool = True) -> Iterator[Frame]:
         """Frames that damage took keep their numbers."""

@@ -9,8 +9,9 @@ from support import texture
 
 
 @pytest.mark.parametrize("shift", [(0.4, -0.3), (-3.0, 2.0), (14.0, 9.5)])
-def test_finds_a_shift_with_its_sign_and_order(shift):
-    field = tvl1(texture(151, 203), texture(151, 203, shift))
+@pytest.mark.parametrize("half", [False, True])
+def test_finds_a_shift_with_its_sign_and_order(shift, half):
+    field = tvl1(texture(151, 203), texture(151, 203, shift), FlowSettings(half=half))
     assert (field.shape, field.dtype) == ((151, 203, 2), np.float32)
     assert np.linalg.norm(field - shift, axis=-1).mean() < 0.1
 

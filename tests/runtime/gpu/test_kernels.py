@@ -16,9 +16,9 @@ from plain_flow import PLAIN_KERNELS, PlainFlow
 from support import texture
 
 
-def device_flow(device, previous, current, kind=DeviceFlow):
+def device_flow(device, previous, current, kind=DeviceFlow, half=False):
     stream = device.new_stream()
-    solver = kind(device, *previous.shape, FlowSettings(), stream)
+    solver = kind(device, *previous.shape, FlowSettings(half=half), stream)
     pictures = [device.constant(np.stack([grey] * 3), stream) for grey in (previous, current)]
     return device.read(solver.solve(*pictures), stream)
 
@@ -36,10 +36,11 @@ def moving_patch(height, width):
 @pytest.mark.parametrize(
     "size", [(33, 37), (75, 131), pytest.param((301, 404), marks=pytest.mark.slow)]
 )
-def test_flow_is_the_cpus(device, size):
+@pytest.mark.parametrize("half", [False, True])
+def test_flow_is_the_cpus(device, size, half):
     pair = moving_patch(*size)
     difference = np.linalg.norm(
-        device_flow(device, *pair) - flow_planes(*pair, FlowSettings()), axis=0
+        device_flow(device, *pair, half=half) - flow_planes(*pair, FlowSettings(half=half)), axis=0
     )
     assert difference.mean() < 0.002
 
