@@ -5,6 +5,7 @@ import logging
 import os
 from pathlib import Path
 
+from .cache_limit import KINDS, limit_bytes, make_room, note_use
 from .errors import GroupactError
 from .files import whole_file
 
@@ -12,8 +13,21 @@ log = logging.getLogger(__name__)
 
 
 def cache_folder(kind: str) -> Path:
-    shared = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("GROUPACT_CACHE") or Path(shared, "groupact"), kind)
+    """What is remembered in a folder of one of `KINDS` counts towards the size limit."""
+    limit_bytes()  # a faulty setting shows before the work, not at the first write
+    return _root() / kind
+
+
+def _root() -> Path:
+    if own := os.environ.get("GROUPACT_CACHE"):
+        return Path(own)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "groupact")
+
+
+def _is_limited(folder: Path) -> bool:
+    """A bundle keeps its engines in the same way, outside the limit."""
+    root = _root()
+    return any(one.name in KINDS and one.parent == root for one in (folder, folder.parent))
 
 
 def digest(*parts: str | bytes) -> str:
@@ -30,10 +44,14 @@ def identity(source: Path) -> str:
 def store(folder: Path, key: str, suffix: str, content: bytes) -> Path:
     """The name carries the content's checksum, so damage shows without a second file."""
     path = folder / f"{key}.{digest(content)}.{suffix}"
+    if is_limited := _is_limited(folder):
+        note_use(_root(), path)  # before another process can see it
     with whole_file(path) as draft:
         draft.write_bytes(content)
     for older in set(_versions(folder, key, suffix)) - {path}:
         older.unlink(missing_ok=True)
+    if is_limited:
+        make_room(_root(), len(content))
     return path
 
 
@@ -50,9 +68,11 @@ def recall(folder: Path, key: str, suffix: str) -> bytes | None:
     for path in _versions(folder, key, suffix):
         try:
             content = path.read_bytes()
-        except OSError:  # another process has just replaced it
+        except OSError:  # another process has just replaced or evicted it
             continue
         if path.name == f"{key}.{digest(content)}.{suffix}":
+            if _is_limited(folder):
+                note_use(_root(), path)
             return content
     return None
 
