@@ -19,7 +19,7 @@ LICENCES = {
     "inception_v3.tv_in1k": "Apache-2.0; trained on ImageNet",
     "vgg16_bn.tv_in1k": "from torchvision, which is BSD-3-Clause; trained on ImageNet",
     "deeplabv3_resnet50": "from torchvision, which is BSD-3-Clause; trained on COCO",
-    "xclip": "MIT; trained on Kinetics-400",
+    "xclip-base-patch32": "MIT; trained on Kinetics-400",
 }
 
 

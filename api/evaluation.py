@@ -75,11 +75,11 @@ def explain(
     check_name(Path(out))
     refuse_overlap([source, boxes], [out])
     model = load_checkpoint(Path(run))
-    if model.spec.groups:
-        raise GroupactError(f"{run}: is a still-image model, which has no graphs to draw.")
     name = next((name for name in model.branches if branch in (name, None)), None)
     if name is None:
         raise GroupactError(f"{run}: has no {branch} branch, only {', '.join(model.branches)}.")
+    if name == "group":
+        raise GroupactError(f"{run}: is a still-image model, which has no graphs to draw.")
     span = (0, math.inf) if time is None else (time - 0.1, time + 0.1)
     given = Path(boxes) if boxes else None
     clip = Clip(Path(source), "", "test", "", str(source), span=span, boxes=given)

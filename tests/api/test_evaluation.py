@@ -69,6 +69,8 @@ def test_alarms_on_a_video_with_timed_labels(tmp_path, scene, printed):
     assert report["activities"]["walk"]["outcome"] == "met"
     assert "too short to tell" in printed(*command, "--plot", tmp_path / "alarms.png")
     assert (tmp_path / "alarms.png").stat().st_size > 10_000
+    with pytest.raises(GroupactError, match="line 3: has no frame in its span"):
+        api.evaluate_events(BUNDLE, table(tmp_path, scene, ["walk,0,2,", "queue,1:00,1:10,"]))
 
 
 def test_explain_gives_the_runtimes_fused_scores(tmp_path, scene, recognizer):

@@ -87,7 +87,9 @@ def _seconds(text: str, default: float, place: str) -> float:
         return default
     parts = [parse_number(part) for part in re.sub(r"\s*s$", "", text).split(":")]
     if len(parts) > 3 or any(part is None or part < 0 for part in parts):
-        raise GroupactError(f"{place}: {text!r} is not a time. Write seconds as 83.5, or 1:23.5.")
+        raise GroupactError(
+            f"{place}: {text!r} is not a time. Write seconds as 1283.5, or 21:23.5."
+        )
     return sum((part or 0) * 60**power for power, part in enumerate(reversed(parts)))
 
 

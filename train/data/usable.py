@@ -1,13 +1,16 @@
 """The clips that a command will work on. Those that it cannot read are named first."""
 
 import logging
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from ...runtime.base.errors import GroupactError
 from ...runtime.base.progress import track
+from ...runtime.people.matching import boxes_for
 from ...runtime.sources import open_recording
 from .clips import SPLITS, Clip, Dataset
+from .key_frames import frames_in_span
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +22,16 @@ def usable(data: Dataset, split: str = "all", *, frames: bool = True) -> Dataset
 
     A model that needs no `frames` also gets the labelled boxes that have none.
     """
-    data, faults = _only(data, split).checked(frames), {}
-    for source in track(
-        [*dict.fromkeys(c.source for c in data.clips if has_frames(c))], "Opening clips"
-    ):
+    data, faults, by_file = _only(data, split).checked(frames), {}, defaultdict(list)
+    for clip in filter(has_frames, data.clips):
+        by_file[clip.source].append(clip)
+    for source, labelled in track(list(by_file.items()), "Opening clips"):
         try:
             _open(source)
         except GroupactError as error:
             faults[source] = str(error)
+            continue
+        _check_labels(source, labelled)
     clips = tuple(clip for clip in data.clips if clip.source not in faults)
     if not clips:
         raise GroupactError(next(iter(faults.values())))
@@ -50,6 +55,14 @@ def _only(data: Dataset, split: str) -> Dataset:
     if not data.split(split) and not missing:
         raise GroupactError(f"{data.root}: has no {split} clips. Choose another --split.")
     return replace(data, clips=tuple(data.split(split)), missing=missing)
+
+
+def _check_labels(source: Path, clips: list[Clip]) -> None:
+    """Refuse a label beyond the video's end, and a boxes file that is faulty or another video's."""
+    if (latest := max(clips, key=lambda clip: clip.span[0])).span[0]:
+        frames_in_span(latest)
+    for boxes in dict.fromkeys(clip.boxes for clip in clips if clip.boxes and not clip.group):
+        boxes_for(open_recording(source), boxes)
 
 
 def _open(source: Path) -> None:
