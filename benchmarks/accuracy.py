@@ -30,12 +30,13 @@ app = typer.Typer()
 @app.command()
 def folds(data: Path, repeats: int = 1, key_frames: int = 5, bfloat16: bool = False) -> None:
     """The branches of edge are those of accurate, so they are trained once."""
-    accurate = load_recipe("accurate", key_frames=key_frames, video={"bfloat16": bfloat16})
-    edge = load_recipe("edge")
+    changes = {name: {"bfloat16": bfloat16} for name in ("static", "rgb", "flow", "video")}
+    accurate, edge = load_recipe("accurate", key_frames=key_frames, **changes), load_recipe("edge")
+    no_graph = load_recipe("accurate", branches=edge.branches, head=NO_GRAPH, **changes)
     clips = prepared(data, accurate)
     whole = cross_validate(clips, accurate, 5, repeats)
     cheap = with_fusion(whole, edge.spec(clips.activities, (), trained=True), edge)
-    plain = cross_validate(clips, load_recipe("edge", head=NO_GRAPH), 5, repeats)
+    plain = cross_validate(clips, no_graph, 5, repeats)
     report(whole, cheap, plain)
 
 
