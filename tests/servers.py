@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -81,12 +82,12 @@ def rtsp_camera(video, port, folder, password, encoding=ENCODING, transport="tcp
 
 
 @contextmanager
-def web_server(respond):
-    """Yields HOST:PORT. `respond` gets each request."""
+def web_server(respond, certificate=None):
+    """Yields HOST:PORT. `respond` gets each request. With a `certificate`, it speaks https."""
 
     class Request(BaseHTTPRequestHandler):
         def do_GET(self):
-            with suppress(ConnectionError):
+            with suppress(ConnectionError, ssl.SSLError):
                 respond(self)
 
         def answer(self, body, status=200, **headers):
@@ -100,6 +101,9 @@ def web_server(respond):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
+        if certificate:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"

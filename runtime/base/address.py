@@ -136,7 +136,7 @@ def _host_starts(rest: str) -> list[int]:
 
 def _is_words(segment: str) -> bool:
     """`h264Preview_01_main` is, and a random token or a `name=value` field is not."""
-    pieces = re.split(r"[-_. ]|%20", segment)
+    pieces = re.split(r"[-_. ]|%20", segment.removesuffix(".m3u8"))
     is_short = len(segment) < 32 or "." in segment
     return is_short and all(
         re.fullmatch(r"[^\W_]{0,15}", piece)

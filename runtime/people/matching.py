@@ -10,6 +10,7 @@ from ..base.errors import GroupactError
 from ..frames.people import NO_ID, NOBODY, People
 from ..sources import Source
 from ..sources.images import ImageFolder, numbers_in
+from ..sources.source import Recording
 from .mot import Tracks, read_mot
 
 log = logging.getLogger(__name__)
@@ -37,8 +38,8 @@ def boxes_for(source: Source, path: Path) -> Tracks:
             )
     if given[0] < 1:
         raise GroupactError(f"{path}: has a frame 0, and others that {source.name} lacks.")
-    if source.length:
-        check_not_longer(tracks, path, source, source.length)
+    if isinstance(source, Recording) and source.length and given[-1] > source.length:
+        check_not_longer(tracks, path, source, len(source.times))  # a header may be wrong
     return tracks
 
 

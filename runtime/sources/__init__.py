@@ -12,7 +12,7 @@ from ..base.errors import GroupactError
 from ..frames.frame import Frame
 from .folders import expand_folder
 from .gstreamer import GStreamerPipeline
-from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder
+from .images import DEFAULT_FRAME_RATE, SUFFIXES, ImageFolder, is_animation
 from .live import UsbCamera
 from .network import SCHEMES, UnreachableError, open_address
 from .source import Recording, Source
@@ -32,7 +32,7 @@ def open_recording(path: Path, frame_rate: float | None = None) -> Recording:
     if not path.exists():
         raise GroupactError(f"{path}: no such file or folder. Check the path.")
     _check_rate(frame_rate)
-    if path.is_dir() or path.suffix.lower() in SUFFIXES:
+    if path.is_dir() or (path.suffix.lower() in SUFFIXES and not is_animation(path)):
         return ImageFolder(path, frame_rate or DEFAULT_FRAME_RATE)
     return VideoFile(path, frame_rate)
 

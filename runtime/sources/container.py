@@ -1,5 +1,6 @@
 """Opening a container, and choosing the stream that a player would show."""
 
+import re
 import warnings
 from collections import Counter
 from itertools import islice
@@ -31,12 +32,10 @@ _ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
-def open_container(
-    url: str, options: dict[str, str], timeout: tuple[float, float] | None = None
-) -> InputContainer:
+def open_container(url: str, options: dict[str, str], **more: Any) -> InputContainer:
     """A `%d` in the name is never a pattern."""
     options = options | {"pattern_type": "none"}
-    return av.open(url, "r", container_options=options, timeout=timeout, **_ANY_TITLE)
+    return av.open(url, "r", container_options=options, **more, **_ANY_TITLE)
 
 
 def open_file(path: Path) -> InputContainer:
@@ -79,6 +78,16 @@ def is_pictures(container: InputContainer) -> bool:
 def has_clock(container: InputContainer) -> bool:
     """FFmpeg makes up the timestamps of a bare stream."""
     return not (container.format.flags & Flags.no_timestamps.value or is_pictures(container))
+
+
+def is_fragmented(container: InputContainer) -> bool:
+    """Such an MP4's header tells only of its first fragment."""
+    return bool(re.search("iso[56]|dash|cmfc", container.metadata.get("compatible_brands", "")))
+
+
+def stated_frames(stream: av.VideoStream) -> int:
+    """As the header counts them. 0 if it does not, or holds what a streamed AVI's always does."""
+    return stream.frames if stream.frames < 2**30 else 0
 
 
 def is_tiled_photo(container: InputContainer) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Generator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -32,12 +33,20 @@ SUFFIXES = {
     ".tiff",
     ".webp",
 }
+UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 MASK_MARK = ".mask"  # a.mask.png is the mask of a.jpg, and no picture itself
 
 
 def is_picture(path: Path) -> bool:
     is_mask = path.stem.lower().endswith(MASK_MARK)
     return path.suffix.lower() in SUFFIXES and path.name[0] != "." and not is_mask
+
+
+def is_animation(path: Path) -> bool:
+    """The further pictures in a JPEG or TIFF are previews or pages."""
+    with suppress(*UNREADABLE), Image.open(path) as image:
+        return image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False)
+    return False
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -71,7 +80,7 @@ def read_image(path: Path, as_mask: bool = False) -> np.ndarray:
                 ground = Image.new("RGBA", image.size, "black" if as_mask else "white")
                 return np.array(Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB"))
             return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except UNREADABLE as error:
         raise GroupactError(f"{path}: is not a readable image ({error}). Replace it.") from error
 
 

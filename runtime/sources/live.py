@@ -120,6 +120,8 @@ class LiveSource(Source, ABC):
                 continue
             is_backlog &= now - heard < BACKLOG_WAIT and now - opened < BACKLOG_SECONDS
             for picture in self.decode_packet(packet):
+                if not (held or picture.key_frame) and stream.codec_context.name == "mpeg4":
+                    continue  # unlike other decoders, it paints on grey until the first key frame
                 display = display or Display.of(picture, stream)
                 held = Picture(picture, display, stamp_of(picture, stream) if is_timed else now)
                 if not is_backlog:

@@ -1,6 +1,6 @@
 """What an address can be: a stream, a snapshot to poll, or a file on a web server."""
 
-import re
+import errno
 import time
 from collections.abc import Generator, Iterator
 from pathlib import PurePosixPath
@@ -11,9 +11,10 @@ from av.container import InputContainer
 
 from ..base.address import Address
 from ..base.errors import GroupactError
-from .container import PLAYLISTS, VIDEO_SUFFIXES, is_pictures, open_container
+from .container import PLAYLISTS, VIDEO_SUFFIXES, is_fragmented, is_pictures, open_container
 from .live import OPEN_SECONDS, QUICK_START, SILENT_SECONDS, LiveSource, Picture
 from .source import Source
+from .tls import REMEDY, certificate_fault, tls_options
 from .video import Video
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "srt", "udp", "tcp")
@@ -40,7 +41,7 @@ def open_address(address: Address, rate: float | None) -> Source:
     try:
         container = stream.connect()
     except av.FFmpegError as error:
-        if PurePosixPath(address.tail).suffix.lower() in FILE_SUFFIXES and "?" not in address.tail:
+        if _suffix(address) in FILE_SUFFIXES and "?" not in address.tail:
             raise UnreachableError.of(address, error) from None
         return stream
     if not _is_file(container):
@@ -69,7 +70,7 @@ class NetworkStream(LiveSource):
         super().__init__(address.name)
         self._address = address
         self.opened: InputContainer | None = None
-        if PurePosixPath(address.tail.partition("?")[0]).suffix.lower() in (".m3u8", ".mpd"):
+        if _suffix(address) in (".m3u8", ".mpd"):
             self.silent_seconds = SEGMENT_SECONDS
 
     def connect(self) -> InputContainer:
@@ -101,7 +102,23 @@ class NetworkStream(LiveSource):
 def _connect(
     address: Address, options: dict[str, str], silence: float, patience: float = OPEN_SECONDS
 ) -> InputContainer:
-    return open_container(address.url, options, (max(patience, silence), silence))
+    timeout = max(patience, silence), silence
+    if address.scheme == "https" and _suffix(address) == ".m3u8":
+        from .playlist import Fetcher
+
+        if url := (fetcher := Fetcher(address, silence)).locate():  # or FFmpeg says why not
+            options = options | {"http_persistent": "0"}
+            return open_container(url, options, timeout=timeout, io_open=fetcher)
+    try:
+        return open_container(address.url, options | tls_options(), timeout=timeout)
+    except av.FFmpegError as error:
+        if error.errno == errno.EIO and (fault := certificate_fault(address)):
+            raise UnreachableError(f"{address.name}: {fault}. {REMEDY}") from None
+        raise
+
+
+def _suffix(address: Address) -> str:
+    return PurePosixPath(address.tail.partition("?")[0]).suffix.lower()
 
 
 def _is_file(container: InputContainer) -> bool:
@@ -111,9 +128,10 @@ def _is_file(container: InputContainer) -> bool:
     if is_pictures(container) or kind == "mpjpeg":
         return False
     # A live MP4 gives the length of its first fragment.
-    is_fragmented = re.search("iso[56]|dash|cmfc", container.metadata.get("compatible_brands", ""))
     has_frames = any(stream.frames for stream in container.streams)
-    has_length = has_frames and not is_fragmented if "mp4" in kind else container.duration
+    has_length = (
+        has_frames and not is_fragmented(container) if "mp4" in kind else container.duration
+    )
     return (container.size or 0) > 0 or bool(has_length)
 
 

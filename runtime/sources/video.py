@@ -17,10 +17,12 @@ from .container import (
     TILED,
     frame_rate,
     has_clock,
+    is_fragmented,
     is_tiled_photo,
     moving_stream,
     open_file,
     size,
+    stated_frames,
     video_streams,
 )
 from .decoding import Clock, Playback
@@ -43,9 +45,10 @@ class Video(Recording):
         check_picture(name, *size(stream))
         self._stream, self._has_clock = stream.index, has_clock(container)
         self.frame_rate = rate if rate and not self._has_clock else frame_rate(stream)
-        self.length = stream.frames or None
-        if container.format.name == "avi":  # it counts ticks as frames
-            self.length = round(stream.frames * (stream.time_base or 0) * self.frame_rate) or None
+        length = 0 if is_fragmented(container) else stated_frames(stream)
+        if container.format.name in ("avi", "ivf"):  # they count ticks as frames
+            length = round(length * (stream.time_base or 0) * self.frame_rate)
+        self.length = length or None
 
     def _open(self) -> InputContainer:
         raise NotImplementedError

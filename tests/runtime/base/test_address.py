@@ -30,6 +30,7 @@ from groupact.runtime.base.telemetry import SWITCHES
         ("http://nvr/api/stream.mp4?src=north-gate", "http://nvr/api/stream.mp4?src=north-gate"),
         ("https://host/@club/final.mp4?X-Amz-Signature=f00", "https://host/***"),
         ("https://host/clips/final_2.mp4?X-Amz-Signature=f00", "https://host/clips/final_2.mp4"),
+        ("https://nvr/gate/index.m3u8?token=s3cret", "https://nvr/gate/index.m3u8"),
         ("udp://@239.0.0.1:1234", "udp://239.0.0.1:1234"),
         ("rtsp:/admin:s3cret@cam", "rtsp:/cam"),
         ("admin:s3cret@broker", "broker"),
