@@ -130,9 +130,7 @@ class Gate:
             outcome, reason = "failed", f"its {name} disagrees with FP32's"
         elif len(pictures) < LEAST_PICTURES:
             outcome = "unproven"
-            reason = (
-                f"{len(pictures)} pictures show people, and it takes {LEAST_PICTURES}"
-            )
+            reason = f"{len(pictures)} pictures show people, and it takes {LEAST_PICTURES}"
         return Verdict(
             backend=candidate.name,
             hardware=candidate.hardware,

@@ -1,11 +1,13 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from groupact.runtime.frames.people import NOBODY
-from groupact.runtime.pipeline.fusion import fused_scores
+from groupact.runtime.pipeline.fusion import fused_scores, probabilities
 from groupact.train.data.clips import Clip, KeyFrame
+from groupact.train.experiments import Outcome, with_fusion
 from groupact.train.fusion import learn_fusion
 from groupact.train.recipe import load_recipe
 
@@ -46,3 +48,30 @@ def test_a_few_clips_change_nothing_and_given_weights_stay():
     learned = learn_fusion(SPEC, fixed, *answers(300)[:2])
     assert learned.fusion == SPEC.fusion
     assert learned.temperature > 1
+
+
+def held_out(count):
+    clips, logits, truth = answers(count)
+    clips = [replace(clip, origin=str(number)) for number, clip in enumerate(clips)]
+    scores = {name: [probabilities(values)] for name, values in logits.items()}
+    return Outcome(clips, truth, scores, [{clip: n % 2 for n, clip in enumerate(clips)}])
+
+
+def test_a_folds_fusion_never_sees_its_own_labels():
+    outcome = held_out(60)
+    other = {"a": "b", "b": "a"}
+    clips = [
+        c if n % 2 else replace(c, activity=other[c.activity]) for n, c in enumerate(outcome.clips)
+    ]
+    swapped = replace(outcome, clips=clips, folds=[{c: n % 2 for n, c in enumerate(clips)}])
+    first, second = (with_fusion(one, SPEC, EDGE).scores["fused"][0] for one in (outcome, swapped))
+    np.testing.assert_array_equal(first[::2], second[::2])
+    assert abs(first[1::2] - second[1::2]).max() > 0.1
+
+
+def test_reliability_by_hand():
+    scores = np.array([[0.9, 0.1], [0.08, 0.92], [0.88, 0.12], [0.6, 0.4]])
+    outcome = replace(held_out(4), truth=np.array([0, 1, 1, 0]), scores={"fused": [scores]})
+    mean, right = outcome.reliability(0.85, 0.95)
+    assert (mean, right.value) == pytest.approx((0.9, 2 / 3))
+    assert outcome.reliability(0.95, 1) is None

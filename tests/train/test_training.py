@@ -87,6 +87,25 @@ def test_cached_features_give_the_whole_networks_logits(clips, recipe):
     )
 
 
+def test_features_are_shared_by_recipes_that_show_a_branch_the_same(
+    clips, recipe, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path / "cache"))
+    data = read_dataset(clips)
+
+    def parts_and_files(**changes):
+        other = load_recipe(tmp_path / "small.toml", branches=["static"], **changes)
+        features = samples_for(start_model(data, other), "static", other, data.clips[:1])
+        return features[0, None].inputs, len(list(tmp_path.glob("cache/features/*/*")))
+
+    exact, files = parts_and_files()
+    assert parts_and_files(input={"before": 9, "after": 9})[1] == files
+    assert parts_and_files(input={"width": 96})[1] == 2 * files
+    rounded, more = parts_and_files(static={"bfloat16": True})
+    assert more == 3 * files
+    assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
+
+
 def test_workers_and_the_flow_cache_change_nothing(clips, recipe, tmp_path, monkeypatch):
     data, results = read_dataset(clips), []
     for limit in (samples_module.MEMORY_BYTES, 0):
