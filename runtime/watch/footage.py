@@ -131,21 +131,22 @@ class Encoder:
         self._holder = av.open(io.BytesIO(), "w", "mp4")
         stream = self._holder.add_stream("libx264", 25, ENCODING)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = (2 * max(round(side * scale / 2), 1) for side in size)
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+        context = self._context = stream.codec_context
+        context.width, context.height = (2 * max(round(side * scale / 2), 1) for side in size)
+        context.pix_fmt, context.time_base = "yuv420p", TICK
         if first.decoded is not None and first.is_as_decoded and not first.decoded.format.is_rgb:
-            stream.codec_context.colorspace = first.decoded.colorspace
+            context.colorspace = first.decoded.colorspace
         self._holder.start_encoding()
         self._stream, self._coding, self._reformatter = stream, Coding(stream), VideoReformatter()
 
     def encode(self, frame: Frame) -> list[Packet]:
-        stream, picture = self._stream, frame.decoded
+        context, picture = self._context, frame.decoded
         if picture is None or not frame.is_as_decoded:
             picture = av.VideoFrame.from_ndarray(frame.pixels.copy(), "rgb24")
         scaled = self._reformatter.reformat(
             picture,
-            stream.width,
-            stream.height,
+            context.width,
+            context.height,
             "yuv420p",
             dst_color_range=ColorRange.MPEG,
             threads=1,
@@ -156,7 +157,7 @@ class Encoder:
         scaled.pict_type = av.video.frame.PictureType.NONE
         return [
             Packet(bytes(one), frame.time, one.is_keyframe, self._coding)
-            for one in stream.encode(scaled)
+            for one in self._stream.encode(scaled)
         ]
 
 

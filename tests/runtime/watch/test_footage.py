@@ -19,7 +19,8 @@ def stream_file(path, codec, pixel_format, options):
     """Each frame is as bright as twice its number."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, RATE, options)
-        stream.width, stream.height, stream.pix_fmt = 64, 64, pixel_format
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = 64, 64, pixel_format
         for index in range(FRAMES):
             picture = av.VideoFrame.from_ndarray(np.full((64, 64, 3), 2 * index, np.uint8), "rgb24")
             container.mux(stream.encode(picture))
