@@ -22,7 +22,7 @@ def watch(
     watcher = Watcher(site)
     chosen = watcher.model.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
-    with ending_on_signal(watcher.stop, is_live=True):
+    with ending_on_signal(watcher.stop, lambda: True):
         watcher.run()
 
 
