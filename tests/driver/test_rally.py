@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from groupact.runtime.backends.probe import TOLERANCE, relative_error
-from support import BUNDLE, groupact, records
+from support import BUNDLE, FIXTURES, groupact, records
 
 pytestmark = pytest.mark.gpu
 
@@ -33,6 +33,12 @@ def assert_same(found, expected, precision):
 @pytest.fixture(scope="module")
 def rallies(real_data):
     return sorted((real_data / "volleyball/rallies").glob("*.mp4"))
+
+
+def test_a_rally_with_a_video_branch_tracks_and_a_cascade(rallies):
+    bundle = FIXTURES / "format3/bundle"
+    arguments = (rallies[0], "--boxes", rallies[0].with_suffix(".txt"), "--bundle", bundle)
+    assert_same(run(*arguments, precision="fp16"), run(*arguments, backend="cpu"), "fp16")
 
 
 if find_spec("torch"):  # a detector has to be exported

@@ -26,7 +26,7 @@ def results(folder):
 
 def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, recognizer, tmp_path):
     videos, out = archive(tmp_path / "videos", scene, 3), tmp_path / "out"
-    options = ["--bundle", BUNDLE, "--boxes", videos, "--hop", 40, "--output-dir", out]
+    options = ["--bundle", BUNDLE, "--boxes", videos, "--output-dir", out]
     assert "1 failed. The first" in (message := refusal("run", videos, *options))
     assert "bad.MP4: cannot be opened" in message
     found = {
@@ -35,12 +35,10 @@ def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, recognizer, tm
         if len(path.parts) == 1
     }
     assert set(found) == {str(videos / name) for name in ("day0/0.mp4", "day0/1.mp4", "day1/0.mp4")}
-    expected = [
-        d.scores for d in recognizer.run(scene.video, boxes=scene.boxes) if d.frame % 40 == 0
-    ]
+    expected = [one.scores for one in recognizer.run(scene.video, boxes=scene.boxes)]
     assert [one["scores"] for one in found[str(videos / "day1/0.mp4")]] == expected
 
-    def again(hop=40):
+    def again(hop=None):
         return run_archive([videos], out, BUNDLE, boxes=videos, hop=hop)[:2]
 
     assert again() == (0, 3)
@@ -53,9 +51,9 @@ def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, recognizer, tm
 def test_without_an_output_folder_a_bad_file_stops_no_other(scene, detecting_bundle, tmp_path):
     videos = archive(tmp_path, scene, 1)
     (videos / "day0/0.mp4").rename(videos / "day0/last.mp4")
-    result = groupact("run", videos, "--bundle", detecting_bundle, "--hop", 99, status=2)
+    result = groupact("run", videos, "--bundle", detecting_bundle, status=2)
     assert "bad.MP4" in result.stderr
-    assert len(records(result.stdout)) == 2
+    assert len(records(result.stdout)) == 32
 
 
 @pytest.mark.slow

@@ -93,7 +93,7 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
 
 @pytest.mark.parametrize("precision", ["auto", "fp32", "fp16", "int8"])
 def test_a_streaming_bundle_of_format_2_answers_as_the_same_model_in_format_1(scene, precision):
-    stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision, hop=6)
+    stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision)
     found = {one.frame: one.scores for one in stored.run(scene.video, boxes=scene.boxes)}
     expected = [
         one

@@ -11,7 +11,7 @@ from groupact.runtime.profiler.sensors import read_sensors
 from groupact.runtime.sources import open_source
 from support import BUNDLE, groupact, refusal
 
-DELAY = 0.25
+DELAY = 0.4  # a hop is 0.24 s
 BRANCHES = {f"{b}.{part}" for b in ("static", "rgb", "flow") for part in ("backbone", "head")}
 
 
@@ -25,9 +25,9 @@ def slow_stages(figures):
 
 @pytest.mark.parametrize("stage", ["rgb.head", "flow"])
 def test_a_planted_delay_appears_in_its_stage_alone(stage, scene, monkeypatch):
-    recognizer = Recognizer(BUNDLE, backend="cpu", hop=1 if stage == "rgb.head" else 10)
+    recognizer = Recognizer(BUNDLE, backend="cpu")
     if stage == "flow":
-        monkeypatch.setattr(inputs.HostInputs, "_flow", delayed(inputs.HostInputs._flow, DELAY / 3))
+        monkeypatch.setattr(inputs.HostInputs, "_flow", delayed(inputs.HostInputs._flow, DELAY / 5))
         monkeypatch.setattr(inputs, "kernel_pool", lambda: type("Serial", (), {"map": map}))
     else:
         recognizer.backend.networks[stage] = delayed(recognizer.backend.networks[stage])
@@ -36,13 +36,13 @@ def test_a_planted_delay_appears_in_its_stage_alone(stage, scene, monkeypatch):
     assert figures["frame_to_answer"]["p50"] >= 1000 * DELAY
     assert figures["window_wait"]["p50"] == pytest.approx(160)  # four frames at 25 a second
     assert figures["cameras"] == 0
-    assert figures["skipped"] > 0 or stage == "flow"
+    assert figures["skipped"] > 0
 
 
 def test_the_command_compares_traces_and_holds_a_budget(tmp_path):
     times = [{"startEnqMs": n, "computeMs": n + 1, "latencyMs": n + 2} for n in range(100)]
     (tmp_path / "times.json").write_text(json.dumps(times))
-    options = ["--precision", "fp32,int8", "--decisions", 2, "--hop", 2, "--budget-ms", 0.01]
+    options = ["--precision", "fp32,int8", "--decisions", 2, "--budget-ms", 0.01]
     options += ["--trtexec", tmp_path / "times.json", "--trace", tmp_path / "trace.json"]
     result = groupact("profile", BUNDLE, "--backend", "cpu", "--json", *options, status=1)
     assert result.stderr.count("over 0.01 ms") == 2

@@ -19,11 +19,11 @@ def picture_at(time):
     return np.array(EPISODES[int(episode)].draw(frame))
 
 
-def assert_tells_the_story(bundle, video):
-    decisions = list(Recognizer(bundle, hop=8).run(video))
-    assert [one.time for one in decisions] == pytest.approx(np.arange(24) * 0.32, abs=0.03)
-    away_from_cuts = [one.activity for index, one in enumerate(decisions) if index % 6]
-    assert away_from_cuts == [activity for activity in ACTIVITIES for _ in range(5)]
+def assert_tells_the_story(bundle, video, **outputs):
+    decisions = list(Recognizer(bundle).run(video, **outputs))
+    assert [one.time for one in decisions] == pytest.approx(np.arange(32) * 0.24, abs=0.03)
+    away_from_cuts = [one.activity for index, one in enumerate(decisions) if index % 8]
+    assert away_from_cuts == [activity for activity in ACTIVITIES for _ in range(7)]
     return decisions
 
 
@@ -49,19 +49,11 @@ def test_a_change_of_resolution_is_survived(detecting_bundle, tmp_path):
         for zoom, times in enumerate(halves, 1)
     ]
     (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
-    decisions = assert_tells_the_story(detecting_bundle, tmp_path / "joined.ts")
-    assert {a.box[3] - a.box[1] for a in decisions[3].actors} == {66}
-    assert {a.box[3] - a.box[1] for a in decisions[15].actors} == {132}
-    assert (
-        len(
-            list(
-                Recognizer(detecting_bundle, hop=8).run(
-                    tmp_path / "joined.ts", render=tmp_path / "out.mp4"
-                )
-            )
-        )
-        == 24
+    decisions = assert_tells_the_story(
+        detecting_bundle, tmp_path / "joined.ts", render=tmp_path / "out.mp4"
     )
+    assert {a.box[3] - a.box[1] for a in decisions[4].actors} == {66}
+    assert {a.box[3] - a.box[1] for a in decisions[20].actors} == {132}
 
 
 @pytest.mark.slow
@@ -71,6 +63,7 @@ def test_memory_is_flat_over_100_000_frames_of_people_coming_and_going(detecting
 
     pictures = [picture_at(time)[::2, ::2].copy() for time in np.arange(0, SECONDS - 1e-3, 0.04)]
     pictures += [np.zeros_like(pictures[0])] * 90
+    # The frames and the tracks are the subject. A long hop saves minutes of decisions.
     recognizer, last_id, marks = Recognizer(detecting_bundle, hop=32), 0, []
     for index in range(100_000):
         for decision in recognizer.push(pictures[index % len(pictures)], index / 25):
