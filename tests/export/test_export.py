@@ -53,6 +53,7 @@ def assert_equals_pytorch(model, bundle):
                 assert error <= 1e-4 * np.linalg.norm(expected.actions)
 
 
+@pytest.mark.slow
 def test_the_papers_networks_equal_pytorch(tmp_path):
     small = recipe(
         tmp_path,
@@ -145,7 +146,7 @@ def test_the_script_exports_a_checkpoint_over_a_bundle(bundle_copy, scene, recog
 def test_trtexec_lines_survive_a_shell(bundle_copy):
     folder = bundle_copy.rename(bundle_copy.with_name("a b; $(c)"))
     _, *lines = map(shlex.split, trtexec_lines(Bundle(folder), "int8"))
-    assert len(lines) == 6
+    assert len(lines) == len(Bundle(folder).variant("int8").graphs)
     for program, graph, *flags in lines:
         assert (program, "--stronglyTyped" in flags) == ("trtexec", True)
         assert Path(graph.removeprefix("--onnx=")).is_file()

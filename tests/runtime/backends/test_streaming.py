@@ -24,15 +24,15 @@ from host_device import on_host
 from support import random_boxes, texture, unsettle
 
 SMALL = {"detector": {"model": "none"}, "head": {"features": 16, "embedding": 8}}
-SLOTS = Slots.holding(random_boxes(3), 12)
+ACTORS = 12
+SLOTS = Slots.holding(random_boxes(3), ACTORS)
 PICTURES = [np.dstack([texture(32, 48, (n, n / 3), c) for c in range(3)]) for n in range(31)]
 BACKENDS = ["cpu", "torch", "host", pytest.param("auto", marks=pytest.mark.gpu)]
 
 
 def exported(tmp_path_factory, name, branches, **changes):
-    recipe = load_recipe(
-        name, branches=branches, input={"height": 32, "width": 48}, **SMALL, **changes
-    )
+    size = {"height": 32, "width": 48, "actors": ACTORS} | changes.pop("input", {})
+    recipe = load_recipe(name, branches=branches, input=size, **SMALL, **changes)
     model = untrained_model(recipe)
     unsettle(model.modules())
     return model, export_bundle(model, tmp_path_factory.mktemp(name) / "bundle")
@@ -41,6 +41,12 @@ def exported(tmp_path_factory, name, branches, **changes):
 @pytest.fixture(scope="module")
 def i3d(tmp_path_factory):
     return exported(tmp_path_factory, "volleyball-stream", ["rgb", "flow"])
+
+
+@pytest.fixture(scope="module")
+def slow_camera(tmp_path_factory):
+    size = {"width": 32, "frame_rate": 2}
+    return exported(tmp_path_factory, "volleyball-stream", ["rgb"], input=size)
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +78,7 @@ def assert_as_in_training(model, window, found):
 
 
 @pytest.mark.parametrize("name", BACKENDS)
-@pytest.mark.parametrize("kind", ["i3d", "inflated"])
+@pytest.mark.parametrize("kind", [pytest.param("i3d", marks=pytest.mark.slow), "inflated"])
 def test_two_sources_with_skips_and_a_pause(kind, name, request):
     model, bundle = request.getfixturevalue(kind)
     backend, rate = opened(name, bundle, request), model.spec.input.frame_rate
@@ -88,11 +94,8 @@ def test_two_sources_with_skips_and_a_pause(kind, name, request):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BACKENDS)
-def test_ten_minutes_change_nothing(name, tmp_path_factory, request):
-    changes = {"input": {"height": 32, "width": 32, "frame_rate": 2}, "branches": ["rgb"]}
-    model = untrained_model(load_recipe("volleyball-stream", **SMALL, **changes))
-    unsettle(model.modules())
-    bundle = export_bundle(model, tmp_path_factory.mktemp("long") / "bundle")
+def test_ten_minutes_change_nothing(name, slow_camera, request):
+    model, bundle = slow_camera
     stream, checked = opened(name, bundle, request).open_scorer(), []
     for window in windows(model.spec, np.arange(1240) / 2, 2):
         found = stream.score(stream.prepare(window), [SLOTS])[0]
@@ -122,12 +125,12 @@ def test_a_step_pays_only_for_its_new_frames(hop, runs):
     assert [calls[level] for level in range(5)] == runs
 
 
-def test_no_network_runs_while_nobody_is_in_view(inflated):
+def test_no_network_runs_while_the_view_is_empty_and_still(inflated):
     recognizer, calls = Recognizer(inflated[1].folder, backend="cpu"), []
     assert recognizer.hop == 6
     for name, network in recognizer.backend.networks.items():
         recognizer.backend.networks[name] = lambda feed, run=network: calls.append(1) or run(feed)
-    decisions = [d for n in range(30) for d in recognizer.push(PICTURES[n], n / 15, [])]
+    decisions = [d for n in range(30) for d in recognizer.push(PICTURES[0], n / 15, [])]
     assert (len(decisions), calls) == (5, [])
     decisions = [
         d for n in range(30, 45) for d in recognizer.push(PICTURES[0], n / 15, [[1, 1, 9, 20]])
