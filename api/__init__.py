@@ -5,19 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..calibration.budget import Budget
+    from ..runtime.watch.dataset import write_dataset
+    from ..runtime.watch.store import read_alarms
+    from ..runtime.watch.watcher import Watcher
     from .alarms import evaluate_events
     from .demonstration import demo
     from .deployment import export
     from .description import info
+    from .engines import build, trtexec_commands
     from .evaluation import evaluate, explain
     from .experiments import ablate, crossvalidate
     from .inspection import inspect
     from .precisions import calibrate, verify
+    from .profiling import profile
     from .training import train
 
 _MODULES = {
     "Budget": "..calibration.budget",
+    "Watcher": "..runtime.watch.watcher",
     "ablate": ".experiments",
+    "build": ".engines",
     "calibrate": ".precisions",
     "crossvalidate": ".experiments",
     "demo": ".demonstration",
@@ -27,12 +34,17 @@ _MODULES = {
     "export": ".deployment",
     "info": ".description",
     "inspect": ".inspection",
+    "profile": ".profiling",
+    "read_alarms": "..runtime.watch.store",
     "train": ".training",
+    "trtexec_commands": ".engines",
     "verify": ".precisions",
+    "write_dataset": "..runtime.watch.dataset",
 }
 __all__ = [
-    "Budget", "ablate", "calibrate", "crossvalidate", "demo", "evaluate", "evaluate_events",
-    "explain", "export", "info", "inspect", "train", "verify",
+    "Budget", "Watcher", "ablate", "build", "calibrate", "crossvalidate", "demo", "evaluate",
+    "evaluate_events", "explain", "export", "info", "inspect", "profile", "read_alarms", "train",
+    "trtexec_commands", "verify", "write_dataset",
 ]  # fmt: skip
 
 

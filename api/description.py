@@ -9,6 +9,7 @@ from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.manifest import MANIFEST
 from ..runtime.bundle.reader import Bundle
 from ..runtime.bundle.settings import ModelSpec
+from ..runtime.bundle.starter import find_bundle
 from ..train.lineage import recorded_data, run_folder
 
 # Of the weights that recipes download. Those of any other network are the user's to know.
@@ -23,9 +24,14 @@ LICENCES = {
 }
 
 
+def model_folder(model: str | Path) -> Path:
+    """The run or bundle that was named, which may be "starter"."""
+    return Path(model) if Path(model).exists() else find_bundle(model)
+
+
 def info(model: str | Path) -> dict[str, Any]:
     """Labels, input, networks with their licences, and what has been measured."""
-    folder = Path(model)
+    folder = model_folder(model)
     if (folder / MANIFEST).exists():
         bundle = Bundle(folder)
         forms = list(bundle.manifest.variants)

@@ -8,15 +8,17 @@ from typing import Any
 from ..export.scoring import finder_for, open_for_scoring
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.files import refuse_other_kind, refuse_overlap
+from ..runtime.bundle.manifest import MANIFEST
 from ..train.checkpoint import load_checkpoint
 from ..train.data.clips import Clip
 from ..train.data.key_frames import key_frames_of, with_key_frames
 from ..train.data.layouts import read_dataset
 from ..train.data.usable import usable
-from ..train.evaluate import predict_clips, summarise
+from ..train.evaluate import predict_clips, summarise, true_classes
 from ..train.explain import draw_explanation
 from ..train.plots import check_name, plot_confusion
 from ..train.predictions import HEADER_START, draw_mistakes, write_predictions
+from .description import model_folder
 
 
 def evaluate(
@@ -41,15 +43,17 @@ def evaluate(
     if predictions:
         refuse_other_kind(Path(predictions), HEADER_START)
     labelled = read_dataset(Path(data))
-    refuse_overlap([clip.source for clip in labelled.clips], [plot])
-    opened = open_for_scoring(Path(model), backend, precision)
+    refuse_overlap([clip.source for clip in labelled.clips], [plot, predictions])
+    opened = open_for_scoring(folder := model_folder(model), backend, precision)
     spec = opened.spec
     clips = usable(labelled, split, frames=spec.sees_pictures)
+    true_classes(clips.clips, spec)  # refuses a label that the model lacks, before any detection
     found = predict_clips(
         opened.scorer, spec, with_key_frames(clips, key_frames, opened.finder, spec)
     )
     report = summarise(found, spec, clips)
     report |= {"split": split, "split_by": clips.split_by, "precision": opened.precision}
+    report["kind"] = "bundle" if (folder / MANIFEST).exists() else "run"
     if predictions:
         table = Path(predictions)
         write_predictions(found, spec, table)
@@ -78,8 +82,6 @@ def explain(
     name = next((name for name in model.branches if branch in (name, None)), None)
     if name is None:
         raise GroupactError(f"{run}: has no {branch} branch, only {', '.join(model.branches)}.")
-    if name == "group":
-        raise GroupactError(f"{run}: is a still-image model, which has no graphs to draw.")
     span = (0, math.inf) if time is None else (time - 0.1, time + 0.1)
     given = Path(boxes) if boxes else None
     clip = Clip(Path(source), "", "test", "", str(source), span=span, boxes=given)

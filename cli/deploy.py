@@ -55,7 +55,9 @@ def export(
 
 def build(
     bundle: BundleArgument,
-    precision: Annotated[Precision, Option(case_sensitive=False)] = Precision.fp32,
+    precision: Annotated[
+        Precision, Option(case_sensitive=False, help="INT8 comes from `groupact calibrate`.")
+    ] = Precision.fp32,
     arch: Annotated[
         str | None, Option(metavar="sm89", help="Build for this GPU, with TensorRT-RTX.")
     ] = None,
@@ -64,13 +66,9 @@ def build(
     ] = False,
 ) -> None:
     """Build TensorRT engines."""
-    from ..export.to_tensorrt import build_engines, trtexec_lines
-    from ..runtime.bundle.reader import Bundle
-
-    opened = Bundle(bundle)
     if print_trtexec:
-        print(*trtexec_lines(opened, precision.value), sep="\n")
+        print(*api.trtexec_commands(bundle, precision=precision.value), sep="\n")
     else:
-        print(*build_engines(opened, precision.value, arch), sep="\n")
+        print(*api.build(bundle, precision=precision.value, arch=arch), sep="\n")
         next_step = command("run", "VIDEO", "--bundle", bundle, "--precision", precision.value)
         print(f"Wrote these engines. Next, on that GPU: {next_step}.", file=sys.stderr)

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from .. import api
 from .options import BundleArgument, HopOption, JsonOption
+from .tables import print_table
 
 FIGURES = ("p50", "p95", "p99", "max")
 TOTALS = {
@@ -15,7 +17,7 @@ TOTALS = {
     "skipped": "Decisions skipped to stay current",
     "decisions_per_second": "Decisions/s, flat out",
     "frames_per_second": "Source frames/s, flat out",
-    "cameras": "Such cameras that this box holds",
+    "cameras": "Such cameras that this machine holds",
     "peak_megabytes": "Peak memory, MB",
     "peak_gpu_megabytes": "Peak GPU memory, MB",
     "mean_watts": "Mean power, W",
@@ -46,25 +48,25 @@ def profile(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Time each stage of the pipeline, and find how many cameras this box can hold."""
-    from ..runtime.base.files import refuse_overlap
-    from ..runtime.profiler.compare import Load, compare
-    from ..runtime.profiler.perfetto import check_trace_path, write_trace
-    from ..runtime.profiler.trtexec import read_times
-
-    refuse_overlap((bundle, source, boxes, *(trtexec or ())), (trace,))
-    if trace:
-        check_trace_path(trace)
-    engines = [read_times(path) for path in trtexec or ()]
-    load = Load(bundle, source, boxes, hop, decisions)
-    profiles = list(compare(load, _names(backend), _names(precision)))
-    runs = [one.figures for one in profiles]
+    """Time each stage of the pipeline, and find how many cameras this machine can hold."""
+    report = api.profile(
+        bundle,
+        source,
+        boxes=boxes,
+        backend=backend or "auto",
+        precision=precision or "auto",
+        hop=hop,
+        decisions=decisions,
+        trace=trace,
+        trtexec=trtexec or (),
+    )
+    runs = report["runs"]
     if as_json:
-        print(json.dumps({"runs": runs, "trtexec": engines}))
+        print(json.dumps(report))
     else:
-        _print_tables(runs, engines)
-    if trace:
-        write_trace(profiles, trace)
+        _print_tables(runs, report["trtexec"])
+        if trace:
+            print(f"Wrote {trace}, which Perfetto opens.")
     late = [
         run for run in runs if budget_ms is not None and run["frame_to_answer"]["p99"] > budget_ms
     ]
@@ -75,13 +77,7 @@ def profile(
         raise Exit(1)
 
 
-def _names(given: list[str] | None) -> list[str]:
-    return [name.strip() for one in given or ["auto"] for name in one.split(",")]
-
-
 def _print_tables(runs: list[dict[str, Any]], engines: list[dict[str, Any]]) -> None:
-    from .tables import print_table
-
     def print_times(title: str, rows: dict[str, dict[str, float]]) -> None:
         cells = ((name, *(f"{one[key]:.2f}" for key in FIGURES)) for name, one in rows.items())
         print_table((f"{title}, ms", *FIGURES), cells)

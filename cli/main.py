@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -11,32 +12,36 @@ from . import accuracy, demo, deploy, diagnose, latency, recognise, study, train
 
 app = typer.Typer(
     help="Recognise what a group of people is doing, in real time.",
+    epilog="From clips to alarms: inspect, train, export, calibrate, evaluate --events, watch. "
+    "`groupact COMMAND --help` lists a command's options.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    demo.demo,
-    study.inspect,
-    training.train,
-    training.evaluate,
-    study.crossvalidate,
-    study.ablate,
-    training.explain,
-    deploy.export,
-    accuracy.calibrate,
-    accuracy.verify,
-    training.info,
-    deploy.build,
-    recognise.run,
-    watch.watch,
-    watch.alarms,
-    watch.dataset,
-    latency.profile,
-    diagnose.doctor,
-):
-    app.command()(command)
+# In the order of a project's steps. Each summary fits one line of an 80-column terminal.
+COMMANDS: dict[Callable[..., None], str] = {
+    demo.demo: "Try every step on a drawn scene.",
+    study.inspect: "Count labelled clips, and list their faults.",
+    training.train: "Train a model on labelled clips.",
+    training.evaluate: "Measure a model's accuracy, or its alarms.",
+    study.crossvalidate: "Estimate a recipe's accuracy on unseen sources.",
+    study.ablate: "Measure what each part of a recipe adds.",
+    training.explain: "Draw why a model gives one answer.",
+    deploy.export: "Turn a trained run into a bundle.",
+    accuracy.calibrate: "Add INT8 to a bundle, and check its accuracy.",
+    accuracy.verify: "Check a bundle's precisions on this machine.",
+    training.info: "Describe a run or a bundle.",
+    deploy.build: "Build TensorRT engines.",
+    recognise.run: "Recognise activities in videos, photos or cameras.",
+    watch.watch: "Watch a site's cameras, and raise alarms.",
+    watch.alarms: "List the stored alarms.",
+    watch.dataset: "Turn reviewed alarms into clips to train on.",
+    latency.profile: "Time each stage, and count the cameras that fit.",
+    diagnose.doctor: "Show what this machine has and lacks.",
+}
+for command, summary in COMMANDS.items():
+    app.command(short_help=summary)(command)
 
 
 class _Notes(logging.Handler):

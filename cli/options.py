@@ -17,7 +17,7 @@ BundleArgument = Annotated[Path, Argument(help="A folder that `groupact export` 
 DataArgument = Annotated[Path, Argument(help="A folder or a table of labelled clips.")]
 RecipeOption = Annotated[str, Option(metavar="NAME_OR_TOML", help="The model and its schedule.")]
 BackendOption = Annotated[
-    str, Option(metavar="NAME", help="auto, tensorrt, torch, onnxruntime or cpu.")
+    str, Option(metavar="NAME", help="auto, tensorrt, torch, onnxruntime, openvino or cpu.")
 ]
 PrecisionOption = Annotated[str, Option(metavar="NAME", help="auto, fp32, fp16 or int8.")]
 HopOption = Annotated[

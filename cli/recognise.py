@@ -91,6 +91,7 @@ def run(
             sources, output_dir, bundle, boxes=boxes, ray=ray, frame_rate=fps, **options
         )
         log.info("%d recordings done, and %d were finished already.", done, skipped)
+        log.info("Their decisions are in %s.", output_dir)
         if failures:
             raise GroupactError(f"{len(failures)} failed. The first: {failures[0]}")
         return
@@ -120,6 +121,8 @@ def run(
                 print(decision.to_json(), flush=True)
         behind = f", and {skipped} skipped to stay current" if skipped else ""
         log.info("%d decisions in %.1f s%s.", count, seconds, behind)
+        if written := [str(path) for path in (output, events, render) if path and path.exists()]:
+            log.info("Wrote %s.", " and ".join(written))
 
 
 @contextmanager

@@ -50,6 +50,8 @@ def print_alarms(report: Report) -> None:
         "{videos} videos ({split}) on {backend} in {precision}; "
         "hold {hold:g} s, gap {gap:g} s, cooldown {cooldown:g} s".format(**report)
     )
+    if report["split"] == "all":
+        print("If the model was trained on some of them, they flatter it: name a --split.")
     wanted = f"at most {report['wanted_false_alarms_per_hour']:g} false alarms an hour"
     for name, one in report["activities"].items():
         minutes = 60 * one["other_hours"]

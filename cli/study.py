@@ -80,3 +80,4 @@ def ablate(
         if branch in outcome.scores and branch != "fused"
     ]
     print_table(("Model", "Branch", "MCA", "MPCA (95% interval)", "Change"), rows)
+    print("No model was kept. A change whose interval spans zero may be chance.")

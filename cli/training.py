@@ -13,7 +13,9 @@ from . import reports
 from .options import BackendOption, DataArgument, JsonOption, PrecisionOption
 from .tables import command
 
-ModelArgument = Annotated[Path, Argument(metavar="RUN_OR_BUNDLE", help="A run or a bundle.")]
+ModelArgument = Annotated[
+    Path, Argument(metavar="RUN_OR_BUNDLE", help="A run, a bundle or `starter`.")
+]
 SecondsOption = Annotated[
     float | None, Option(min=0, help="With --events: in seconds, as in a site file.")
 ]
@@ -80,6 +82,8 @@ def evaluate(
     shared |= {"split": split.value} if split else {}
     if events and predictions:
         raise GroupactError("--predictions scores clips, and --events alarms. Run each apart.")
+    if not events and (hold, gap, cooldown) != (None, None, None):
+        raise GroupactError("--hold, --gap and --cooldown are an alarm's. Add --events.")
     if events:
         report = api.evaluate_events(
             model, data, false_alarms=false_alarms, hold=hold, gap=gap, cooldown=cooldown, **shared
@@ -94,7 +98,7 @@ def evaluate(
         print(f"Wrote {path}.")
     if events:
         print(f"Next: put a threshold in a site file, and run {command('watch', 'SITE.toml')}.")
-    elif (model / "manifest.json").exists():
+    elif report["kind"] == "bundle":
         print(f"Next: {command('evaluate', model, 'LONG_VIDEOS', '--events')} finds a threshold.")
     else:
         print(f"Next: {command('export', model, '--out', 'BUNDLE')}.")

@@ -2,15 +2,18 @@ import csv
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from figure_detector import write_segmenter
 from groupact import api
 from groupact.cli.main import app
 from groupact.runtime import GroupactError
 from groupact.train.plots import figure
 from groupact.train.sheets import CAPTION_CELLS, shortened
-from support import BUNDLE, RUN
+from groupact.train.synthetic import Episode
+from support import BUNDLE, FIXTURES, RUN
 
 
 @pytest.fixture
@@ -34,7 +37,7 @@ def test_a_checkpoint_and_its_bundle_score_alike(clips):
     assert (run["clips"], run["split"], run["precision"]) == (12, "all", "fp32")
     assert run["confusion"] == bundle["confusion"]
     assert run["branches"].keys() == bundle["branches"].keys() == {"static", "rgb", "flow"}
-    assert run == api.evaluate(BUNDLE, clips, split="all", precision="fp32")
+    assert run | {"kind": "bundle"} == api.evaluate(BUNDLE, clips, split="all", precision="fp32")
 
 
 def test_predictions_name_the_mistakes_and_the_clips_with_no_answer(tmp_path, scene, printed):
@@ -79,6 +82,25 @@ def test_explain_gives_the_runtimes_fused_scores(tmp_path, scene, recognizer):
         RUN, scene.video, tmp_path / "a.png", boxes=scene.boxes, time=decision.time
     )
     assert scores == pytest.approx(decision.scores, abs=1e-3)
+
+
+def test_explain_gives_a_still_image_models_scores(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_segmenter(tmp_path / "shirts.onnx")
+    Episode.random("queue", np.random.default_rng(99)).draw(24).save("queue.png")
+    scores = api.explain(FIXTURES / "format2/still/run", "queue.png", "why.png")
+    assert max(scores, key=scores.get) == "queue"
+
+
+def test_faults_in_the_data_are_found_before_any_people_are(tmp_path, scene, monkeypatch):
+    monkeypatch.setattr("groupact.train.data.key_frames.key_frames_of", pytest.fail)
+    (tmp_path / "bad.txt").write_text("1,1,2\n")
+    with pytest.raises(GroupactError, match="line 3: 'dance' is not one of"):
+        api.evaluate(BUNDLE, table(tmp_path, scene, ["walk,0,1,", "dance,1,2,"]), split="all")
+    with pytest.raises(GroupactError, match=r"bad\.txt, line 1"):
+        api.evaluate(BUNDLE, table(tmp_path, scene, ["walk,0,1,", "walk,1,2,bad.txt"]), split="all")
+    with pytest.raises(GroupactError, match="too few for 5 folds"):
+        api.crossvalidate(table(tmp_path, scene, ["walk,0,1,", "queue,1,2,"]), "demo")
 
 
 def test_info_describes_a_run_and_a_bundle(printed, tmp_path):

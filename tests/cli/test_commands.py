@@ -68,6 +68,18 @@ def test_help_loads_no_heavy_package():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
 
 
+def test_help_cuts_no_summary_short():
+    lines = (
+        groupact("--help").stdout.partition("Commands:")[2].strip().split("\n\n")[0].splitlines()
+    )
+    assert len(lines) == 18
+    assert not any(line.endswith("...") for line in lines)
+
+
+def test_run_without_a_bundle_says_what_to_do(scene):
+    assert "--bundle starter" in refusal("run", scene.video)
+
+
 @pytest.mark.slow
 def test_the_demo_learns_motion(tmp_path):
     printed = groupact("demo", "--out", tmp_path).stdout

@@ -9,6 +9,7 @@ from groupact.runtime import GroupactError
 from groupact.runtime.bundle.settings import DetectorSettings, InputSettings
 from groupact.runtime.frames.windows import Windower
 from groupact.runtime.sources import open_source
+from groupact.runtime.sources.decoding import Playback
 from groupact.train.data.clips import Clip
 from groupact.train.data.key_frames import Detecting, key_frames_of, with_key_frames
 from groupact.train.data.layouts import read_dataset
@@ -117,13 +118,20 @@ def test_people_are_detected_once(tmp_path, scene, detecting_bundle, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
-def test_a_window_deep_in_a_video_is_the_runtimes(tmp_path, name):
-    pictures = (np.dstack([texture(32, 32, (n / 3, 0))] * 3) for n in range(400))
+def test_a_window_deep_in_a_video_is_the_runtimes(tmp_path, name, monkeypatch):
+    ground = np.dstack([texture(32, 532)] * 3)
+    pictures = (ground[:, n // 3 : n // 3 + 32] for n in range(1500))
     video = write_video(tmp_path / name, pictures, rate=30)
     settings = InputSettings(height=32, width=32, frame_rate=15)
     served = {w.key.index: w for w in Windower(settings, 1).cut(open_source(video).frames())}
-    for key in (0, 130, 398):
-        (window,) = Clip(video, "", "train", "", "").windows([key], settings)
+    decoded, pictures_of = [], Playback.pictures
+    monkeypatch.setattr(
+        Playback, "pictures", lambda *a: (decoded.append(1) or one for one in pictures_of(*a))
+    )
+    clip, keys = Clip(video, "", "train", "", ""), [1498, 0, 130, 130]
+    together = clip.windows(keys, settings)
+    assert name == "a.ts" or len(decoded) < 750  # the stretch between is skipped
+    for key, window in [*zip(keys, together, strict=True), (130, *clip.windows([130], settings))]:
         assert [f.index for f in window.frames] == [f.index for f in served[key].frames]
         assert np.array_equal(window.key.pixels, served[key].key.pixels)
 

@@ -1,12 +1,14 @@
 """Labelled clips, whatever layout they were read from."""
 
 import logging
+import math
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -21,12 +23,14 @@ from ...runtime.frames.windows import GAP_SECONDS, Window, Windower
 from ...runtime.people.actors import Actors, group_actors
 from ...runtime.people.scene import fill_slots
 from ...runtime.sources import open_recording
+from ...runtime.sources.source import Recording
 
 log = logging.getLogger(__name__)
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 SIDES = {"l": "r", "r": "l", "left": "right", "right": "left"}
+SEEK_SECONDS = 2.0  # a shorter stretch is decoded sooner than it is skipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +76,40 @@ class Clip:
         if not keys:
             return []
         source = open_recording(self.source)
-        times = [source.times[key] for key in keys]
-        reach = settings.window / settings.frame_rate + GAP_SECONDS
-        cutters = {position: Windower(settings, 1, time) for position, time in enumerate(times)}
+        times, reach = source.times, settings.window / settings.frame_rate + GAP_SECONDS
+        waiting = deque(sorted(set(keys)))
+        cutters: dict[int, Windower] = {}
         found: dict[int, Window] = {}
-        for frame in source.frames_from(min(times) - reach):
-            for position, cutter in cutters.items():
-                if position not in found and (windows := cutter.push(frame)):
-                    found[position] = windows[0]
-            if len(found) == len(keys):
+        for frame in _frames_near(source, [times[key] for key in waiting], reach):
+            while waiting and times[waiting[0]] - reach <= frame.time:
+                key = waiting.popleft()
+                cutters[key] = Windower(settings, 1, times[key])
+            for key in list(cutters):
+                if windows := cutters[key].push(frame):
+                    found[key] = windows[0]
+                    del cutters[key]
+            if not waiting and not cutters:
                 break
-        return [found.get(position) or cutter.flush()[0] for position, cutter in cutters.items()]
+        if waiting:
+            raise GroupactError(f"{self.source}: cannot be read to its end. Get a whole copy.")
+        found |= {key: cutter.flush()[0] for key, cutter in cutters.items()}
+        return [found[key] for key in keys]
+
+
+def _frames_near(source: Recording, times: Sequence[float], reach: float) -> Iterator[Frame]:
+    """All within `reach` seconds of the rising `times`. It seeks over long stretches between."""
+    frames, now = source.frames_from(times[0] - reach), -math.inf
+    for earlier, later in pairwise(times):
+        if later - earlier < 2 * reach + SEEK_SECONDS:
+            continue
+        for frame in frames:
+            yield frame
+            if (now := frame.time) > earlier + reach:
+                break
+        ahead = source.frames_from(later - reach)
+        if (first := next(ahead, None)) and first.time > now:  # some files cannot seek
+            frames = chain([first], ahead)
+    yield from frames
 
 
 def actors_in(key_frame: KeyFrame, window: Window, settings: InputSettings) -> Actors:

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from scipy.cluster.hierarchy import DisjointSet
 
 from ...runtime.base.cache import cache_folder, identity, recall, remember
 from ...runtime.base.errors import GroupactError
@@ -35,15 +34,14 @@ BLOCK = 512
 def scene_numbers(files: Sequence[Path]) -> list[int]:
     """For each file, the position of the first one in its scene. An unreadable one stands alone."""
     pairs = [_signature(_thumbnails(file)) for file in track(files, "Comparing scenes")]
-    scenes: DisjointSet = DisjointSet(range(len(files)))
+    first = np.arange(len(files))
     for rows, least in zip(zip(*pairs, strict=True), (SAME_LAYOUT, SAME_COLOURS), strict=False):
         vectors = np.stack(rows)
         for start in range(0, len(files), BLOCK):
-            alike = vectors[start : start + BLOCK] @ vectors[: start + BLOCK].T >= least
-            for row, column in zip(*np.nonzero(alike), strict=True):
-                scenes.merge(start + int(row), int(column))
-    first = {one: min(scene) for scene in scenes.subsets() for one in scene}
-    return [first[position] for position in range(len(files))]
+            for alike in vectors[start : start + BLOCK] @ vectors.T >= least:
+                if len(met := first[alike]) and met.min() != met.max():
+                    first[np.isin(first, met)] = met.min()
+    return first.tolist()
 
 
 def _signature(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
