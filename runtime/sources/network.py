@@ -3,15 +3,23 @@
 import errno
 import time
 from collections.abc import Generator, Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from threading import Event
+from typing import IO
 
 import av
 from av.container import InputContainer
 
 from ..base.address import Address
 from ..base.errors import GroupactError
-from .container import PLAYLISTS, VIDEO_SUFFIXES, is_fragmented, is_pictures, open_container
+from .container import (
+    PLAYLISTS,
+    VIDEO_SUFFIXES,
+    is_fragmented,
+    is_pictures,
+    open_container,
+    open_file,
+)
 from .live import OPEN_SECONDS, QUICK_START, SILENT_SECONDS, LiveSource, Picture
 from .source import Source
 from .tls import REMEDY, certificate_fault, tls_options
@@ -47,19 +55,27 @@ def open_address(address: Address, rate: float | None) -> Source:
     if not _is_file(container):
         stream.opened = container  # some cameras take only one connection
         return stream
-    container.close()  # a quick start measures no frame rate
-    return WebVideo(address, rate)
+    with container:  # it is opened again, as a quick start measures no frame rate
+        needs_copy = "mp4" in container.format.name and not _has_packet(container)
+    return WebVideo(address, rate, needs_copy)
 
 
 class WebVideo(Video):
-    def __init__(self, address: Address, rate: float | None) -> None:
+    def __init__(self, address: Address, rate: float | None, needs_copy: bool) -> None:
         self._address = address
+        self._copy: IO[bytes] | None = None
+        if needs_copy:
+            from .fetcher import Fetcher
+
+            self._copy = Fetcher(address, DOWNLOAD_SECONDS).download()
         with self._open() as container:
             super().__init__(address.name, container, rate)
 
     def _open(self) -> InputContainer:
         options = {"reconnect": "1", "reconnect_delay_max": "4"}
         try:
+            if self._copy:
+                return open_file(Path(f"/dev/fd/{self._copy.fileno()}"))
             return _connect(self._address, options, DOWNLOAD_SECONDS)
         except av.FFmpegError as error:
             raise UnreachableError.of(self._address, error) from None
@@ -104,7 +120,7 @@ def _connect(
 ) -> InputContainer:
     timeout = max(patience, silence), silence
     if address.scheme == "https" and _suffix(address) == ".m3u8":
-        from .playlist import Fetcher
+        from .fetcher import Fetcher
 
         if url := (fetcher := Fetcher(address, silence)).locate():  # or FFmpeg says why not
             options = options | {"http_persistent": "0"}
@@ -115,6 +131,14 @@ def _connect(
         if error.errno == errno.EIO and (fault := certificate_fault(address)):
             raise UnreachableError(f"{address.name}: {fault}. {REMEDY}") from None
         raise
+
+
+def _has_packet(container: InputContainer) -> bool:
+    """An MP4 has none if its index is at the end, and the server cannot go back."""
+    try:
+        return any(packet.size for packet in container.demux())
+    except av.FFmpegError:
+        return False
 
 
 def _suffix(address: Address) -> str:

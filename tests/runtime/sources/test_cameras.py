@@ -70,6 +70,61 @@ def test_a_file_on_a_web_server_is_a_recording(recognizer, tmp_path):
         open_source(f"http://{host}/a.mp4")
 
 
+def test_a_whole_file_is_read_from_a_server_that_cannot_seek(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (30, 180, 320, 3), np.uint8)
+    video = write_video(tmp_path / "a.mp4", noise)  # larger than FFmpeg's buffer, its index last
+    with web_server(lambda request: request.answer(video.read_bytes())) as host:
+        assert [f.index for f in open_source(f"http://{host}/a.mp4").frames()] == list(range(30))
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """With its key, and signed by itself."""
+    file = tmp_path_factory.mktemp("tls") / "camera.pem"
+    request = (
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=camera "
+        "-addext subjectAltName=IP:127.0.0.1"
+    )
+    command = [program("openssl"), *request.split(), "-keyout", file, "-out", file]
+    subprocess.run(command, check=True, capture_output=True)
+    return file
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.m3u8"])
+def test_https_is_trusted_by_the_systems_authorities_or_on_request(
+    certificate, tmp_path, monkeypatch, name
+):
+    options = {"hls_flags": "single_file"} if name == "a.m3u8" else {"movflags": "faststart"}
+    write_video(tmp_path / name, [PICTURE] * 12, **options)
+    asked = []
+
+    def serve(request):
+        asked.append(request.path)
+        request.answer((tmp_path / request.path[1:]).read_bytes())
+
+    with web_server(serve, certificate) as host:
+        with pytest.raises(GroupactError, match=r"certificate is not trusted.*SSL_CERT_FILE"):
+            open_source(f"https://admin:s3cret@{host}/{name}")
+        assert not asked
+        for setting in (("SSL_CERT_FILE", str(certificate)), ("GROUPACT_TLS_VERIFY", "0")):
+            with monkeypatch.context() as patch:
+                patch.setenv(*setting)
+                source = open_source(f"https://{host}/{name}")
+                assert (source.is_live, len(list(source.frames()))) == (False, 12)
+
+
+def test_an_mpeg4_stream_that_is_joined_late_starts_at_a_key_frame(tmp_path):
+    pictures = [np.roll(PICTURE, shift, axis=1) for shift in range(40)]
+    content = write_video(tmp_path / "a.ts", pictures, codec="mpeg4").read_bytes()
+    whole = list(open_source(tmp_path / "a.ts").frames())
+    with av.open(tmp_path / "a.ts") as container:
+        places = [packet.pos for packet in container.demux()]
+    joined = content[: places[0]] + content[places[3] :]
+    with web_server(lambda request: request.answer(joined, Connection="close")) as host:
+        frame = first(f"http://{host}/live", 2)[1]
+    assert np.array_equal(frame.pixels, whole[12].pixels)
+
+
 @pytest.mark.slow
 def test_a_camera_that_falls_silent_ends_its_scene():
     def stall(request):

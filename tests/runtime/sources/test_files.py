@@ -23,8 +23,8 @@ def frames(path, *rate):
 def write(path, pictures=PICTURES[:30], codec="libx264", kind=None, options=None, **settings):
     with av.open(str(path), "w", kind) as container:
         stream = container.add_stream(codec, 25, options or {"preset": "veryfast", "g": "25"})
-        stream.height, stream.width = pictures[0].shape[:2]
-        for name, value in settings.items():
+        height, width = pictures[0].shape[:2]
+        for name, value in {"height": height, "width": width, **settings}.items():
             setattr(stream.codec_context, name, value)
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
@@ -83,6 +83,34 @@ def test_the_whole_display_matrix_is_applied(tmp_path, matrix, shown):
     assert (stored.is_as_decoded, frame.is_as_decoded) == (True, False)
 
 
+def test_a_bare_stream_keeps_its_own_rate_unless_one_is_given(tmp_path):
+    video = write_video(tmp_path / "a.h264", PICTURES[:3], rate=30)
+    assert [frames(video, *rate)[1].time for rate in ([], [25])] == pytest.approx([1 / 30, 1 / 25])
+
+
+def test_an_animated_picture_is_a_video(tmp_path):
+    first, *others = map(Image.fromarray, PICTURES[:4])
+    first.save(tmp_path / "a.png", save_all=True, append_images=others, duration=100)
+    assert [frame.time for frame in frames(tmp_path / "a.png")] == pytest.approx([0, 0.1, 0.2, 0.3])
+
+
+def test_a_title_in_another_encoding_is_no_damage(tmp_path):
+    with av.open(tmp_path / "a.avi", "w") as container:
+        container.metadata["title"] = "cafe-title"
+        stream = container.add_stream("mpeg4", 25, width=128, height=96)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(PICTURES[0].copy())))
+        container.mux(stream.encode())
+    content = (tmp_path / "a.avi").read_bytes()
+    (tmp_path / "b.avi").write_bytes(content.replace(b"cafe-title", b"caf\xe9-title"))
+    assert len(frames(tmp_path / "b.avi")) == 1
+
+
+def test_boxes_fit_a_video_whose_header_counts_only_its_first_fragment(tmp_path, recognizer):
+    video = write_video(tmp_path / "a.mp4", PICTURES[:20], frag_duration="200000")
+    (boxes := tmp_path / "a.txt").write_text("".join(f"{n + 1},1,5,5,30,60\n" for n in range(20)))
+    assert [len(one.actors) for one in recognizer.run(video, boxes=boxes)] == [1, 1, 1]
+
+
 def test_a_bare_stream_is_timed_at_the_given_rate(tmp_path):
     quiet = {"x265-params": "log-level=none:vui-timing-info=0", "preset": "ultrafast"}
     video = write(tmp_path / "raw.hevc", PICTURES[:5], "libx265", options=quiet)
@@ -92,8 +120,9 @@ def test_a_bare_stream_is_timed_at_the_given_rate(tmp_path):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_a_still_first_stream_is_not_the_video(tmp_path, name):
     with av.open(tmp_path / name, "w") as container:
-        still, moving = (container.add_stream("libx264", 25) for _ in range(2))
-        (still.width, still.height), (moving.width, moving.height) = (400, 96), (128, 96)
+        still, moving = (
+            container.add_stream("libx264", 25, width=n, height=96) for n in (400, 128)
+        )
         for stream, pictures in ((still, [WIDE]), (moving, PICTURES[:9])):
             for picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture.copy())))
