@@ -9,6 +9,7 @@ from ..export.scoring import finder_for, open_for_scoring
 from ..runtime.base.errors import GroupactError
 from ..runtime.base.files import refuse_other_kind, refuse_overlap
 from ..runtime.bundle.manifest import MANIFEST
+from ..runtime.people.subjects import takes_photos
 from ..train.checkpoint import load_checkpoint
 from ..train.data.clips import Clip
 from ..train.data.key_frames import key_frames_of, with_key_frames
@@ -79,6 +80,8 @@ def explain(
     check_name(Path(out))
     refuse_overlap([source, boxes], [out])
     model = load_checkpoint(Path(run))
+    if takes_photos(model.spec):
+        raise GroupactError(f"{run}: scores each group as one picture, and has no graphs to draw.")
     name = next((name for name in model.branches if branch in (name, None)), None)
     if name is None:
         raise GroupactError(f"{run}: has no {branch} branch, only {', '.join(model.branches)}.")

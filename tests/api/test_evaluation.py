@@ -2,17 +2,14 @@ import csv
 import json
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 
-from figure_detector import write_segmenter
 from groupact import api
 from groupact.cli.main import app
 from groupact.runtime import GroupactError
 from groupact.train.plots import figure
 from groupact.train.sheets import CAPTION_CELLS, shortened
-from groupact.train.synthetic import Episode
 from support import BUNDLE, FIXTURES, RUN
 
 
@@ -82,14 +79,8 @@ def test_explain_gives_the_runtimes_fused_scores(tmp_path, scene, recognizer):
         RUN, scene.video, tmp_path / "a.png", boxes=scene.boxes, time=decision.time
     )
     assert scores == pytest.approx(decision.scores, abs=1e-3)
-
-
-def test_explain_gives_a_still_image_models_scores(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_segmenter(tmp_path / "shirts.onnx")
-    Episode.random("queue", np.random.default_rng(99)).draw(24).save("queue.png")
-    scores = api.explain(FIXTURES / "format2/still/run", "queue.png", "why.png")
-    assert max(scores, key=scores.get) == "queue"
+    with pytest.raises(GroupactError, match="no graphs to draw"):
+        api.explain(FIXTURES / "format2/still/run", scene.video, tmp_path / "b.png")
 
 
 def test_faults_in_the_data_are_found_before_any_people_are(tmp_path, scene, monkeypatch):
