@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -19,6 +20,8 @@ SEPARATORS = "\t;|, "  # a comma comes late because it may be the decimal mark b
 SAMPLE = 50  # rows in which to find the separator, the margin and the header
 REMARK = re.compile(r"```|#(?![A-Z/0]+[!?]|N/A)|sep=.?$")  # but not a spreadsheet's #DIV/0!
 DOUBTFUL = re.compile(r"-?(?!1\.000)[1-9](\d{0,2},|\.)\d{3}")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.])\d{3})+(?!\1)[.,]\d+|\d{1,3}( \d{3})+([.,]\d+)?")
+UNSEEN = re.compile(r"\0|\x1b\[[\d;]*m")  # padding and terminal colours, which would split a label
 Row = tuple[int, list[str]]
 
 
@@ -79,7 +82,8 @@ def read_table(
 
 
 def _lines(text: str) -> Iterator[str]:
-    return (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    lines = re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", UNSEEN.sub("", text))
+    return (line[0] for line in lines)
 
 
 def _separators(text: str) -> list[str]:
@@ -168,7 +172,10 @@ def parse_number(field: str) -> float | None:
 
     `1,046` could be a thousand or one, so it is not read as either.
     """
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", field):
+    field = unicodedata.normalize("NFKC", field)  # full-width digits, and no-break spaces
+    if grouped := GROUPED.fullmatch(field):  # 1,234.5 and 1 234 can be read in only one way
+        field = field.replace(grouped[1] or " ", "")
+    elif re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", field):
         return None
     try:
         value = float(field.replace(",", ".").replace("−", "-"))

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from groupact.runtime import GroupactError
-from groupact.runtime.base.tables import read_table, read_text
+from groupact.runtime.base.tables import parse_number, read_table, read_text
 
 COLUMNS = {"clip": ("clip",), "activity": ("activity",)}
 
@@ -36,6 +36,28 @@ def test_unicode_is_never_taken_for_another_encoding(label, encoding):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "a.csv")).write_bytes(text.encode(encoding))
         assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("1\u00a0234,5", 1234.5),
+        ("1 234", 1234),
+        ("\uff15\uff10\uff0e\uff15", 50.5),
+        ("1,234", None),
+        ("1,234,5", None),
+        ("12 34", None),
+    ],
+)
+def test_a_number_is_read_only_if_it_has_one_meaning(text, value):
+    assert parse_number(text) == value
+
+
+def test_unseen_characters_make_no_second_label(tmp_path):
+    content = b"clip,activity\na.mp4,up\0\nb.mp4,\x1b[32mup\x1b[0m\n"
+    assert read(tmp_path / "a.csv", content) == [("a.mp4", "up"), ("b.mp4", "up")]
 
 
 def test_an_open_quote_does_not_swallow_the_rows_below(tmp_path):
