@@ -1,82 +1,121 @@
-"""Time and peak memory of the commands, and how `run` scales with the length of a video.
+"""Time and peak memory of every command and Python call, on a small input and on ten times as much.
 
-python benchmarks/commands.py RUN VIDEO MOT_FILE
+python benchmarks/commands.py [--demo]
+
+A command is one call of `groupact.api`, so its row stands for both. Each runs in a process of its
+own, and each size starts with an empty cache.
 """
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import typer
 
 from groupact.cli.tables import print_table
-from groupact.runtime import Recognizer
-from groupact.runtime.base.tracing import recording
-from groupact.runtime.profiler.measure import throughput
-from groupact.runtime.profiler.sensors import watching
-from groupact.runtime.sources import open_recording
 from timing import describe_cpu
 
-ROUNDS = 7
+SCALES = (1, 10)
+WATCH_SECONDS = 8
+PUSH = """
+from groupact.runtime import Recognizer
+import av
+recognizer = Recognizer("bundle")
+for frame in av.open("long.mp4").decode(video=0):
+    recognizer.push(frame.to_ndarray(format="rgb24"), frame.time, [[300, 120, 330, 186]])
+recognizer.flush()
+"""
+FLOW = """
+from groupact.runtime.flow import tvl1
+import numpy as np
+picture = np.random.default_rng(0).integers(0, 256, (360, 640 * {scale}), np.uint8)
+tvl1(picture, np.roll(picture, 2, axis=1))
+"""
 
 
-def timed(*arguments: object) -> tuple[str, str]:
-    command = [sys.executable, "-m", "groupact.cli", *map(str, arguments)]
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+class Job(NamedTuple):
+    name: str
+    small: str  # the input that grows, at its smaller size; empty if none does
+    line: str  # the command's arguments, or a program
+
+
+JOBS = [
+    Job("--help", "", "--help"),
+    Job("doctor", "", "doctor"),
+    Job("inspect", "8 clips", "inspect clips"),
+    Job("train", "8 clips", "train clips.csv --recipe recipe.toml --out run"),
+    Job("train --from", "4 spans", "train long.csv --from run --out run2"),
+    Job("evaluate", "8 clips", "evaluate run clips.csv --split all --predictions scores.csv"),
+    Job("crossvalidate", "8 clips", "crossvalidate clips.csv --recipe recipe.toml {folds}"),
+    Job("ablate", "8 clips", "ablate clips.csv --recipe recipe.toml {folds}"),
+    Job("explain", "8 s of video", "explain run long.mp4 --boxes long.txt --out why.png"),
+    Job("export", "8 clips", "export run --out bundle"),
+    Job("calibrate", "8 clips", "calibrate bundle clips.csv"),
+    Job("verify", "8 clips", "verify bundle clips.csv"),
+    Job("info", "", "info bundle"),
+    Job("build", "", "build bundle --precision fp16 --arch sm89"),
+    Job("run", "8 s of video", "run long.mp4 --bundle bundle --boxes long.txt --output a.csv"),
+    Job("run --output-dir", "8 clips", "run clips --bundle bundle --boxes clips --output-dir out"),
+    Job("evaluate --events", "8 s of video", "evaluate bundle long.csv --events"),
+    Job("profile", "4 decisions", "profile bundle long.mp4 --boxes long.txt --decisions {few}"),
+    Job("watch", f"1 camera for {WATCH_SECONDS} s", "watch site.toml"),
+    Job("alarms", "50 alarms", "alarms store"),
+    Job("dataset", "50 alarms", "dataset store --out reviewed"),
+    Job("Recognizer.push", "8 s of video", PUSH),
+    Job("tvl1", "640×360", FLOW),
+]
+
+
+def measured(job: Job, folder: Path, scale: int) -> list[str]:
+    """Seconds, CPU seconds and peak megabytes."""
+    line = job.line.format(scale=scale, few=4 * scale, folds="--folds 2 --repeats 1")
+    arguments = ["-c", line] if "\n" in line else ["-m", "groupact.cli", *shlex.split(line)]
+    started, log = time.perf_counter(), folder / "log.txt"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [sys.executable, *arguments],
+            cwd=folder,
+            env=os.environ | {"GROUPACT_CACHE": str(folder / "cache")},
+            stdout=subprocess.DEVNULL,
+            stderr=output,
+        )
+    if job.name == "watch":
+        threading.Timer(WATCH_SECONDS, process.terminate).start()
     _, status, usage = os.wait4(process.pid, 0)
-    seconds = "failed" if status else f"{time.perf_counter() - started:.2f}"
-    return seconds, f"{usage.ru_maxrss / 1024:.0f}"
+    process.returncode = os.waitstatus_to_exitcode(status)
+    is_verdict = process.returncode == 1 and "Traceback" not in log.read_text()
+    if process.returncode and not is_verdict:
+        print(f"{job.name} failed: {log.read_text()[-500:]}", file=sys.stderr)
+        return ["failed"] * 3
+    seconds = (time.perf_counter() - started, usage.ru_utime + usage.ru_stime)
+    return [*(f"{one:.1f}" for one in seconds), f"{usage.ru_maxrss / 1024:.0f}"]
 
 
-def repeated(video: Path, boxes: Path, times: int, folder: Path) -> list[object]:
-    longer, table = folder / "longer.mp4", np.loadtxt(boxes, delimiter=",", usecols=range(6))
-    command = [
-        "ffmpeg",
-        "-v",
-        "error",
-        "-stream_loop",
-        str(times - 1),
-        "-i",
-        video,
-        "-c",
-        "copy",
-        longer,
-    ]
-    subprocess.run([*map(str, command)], check=True)
-    shift = np.eye(6)[0] * len(open_recording(video).times)
-    np.savetxt(
-        folder / "longer.txt", np.vstack([table + n * shift for n in range(times)]), "%g", ","
-    )
-    return [longer, "--boxes", folder / "longer.txt"]
-
-
-def profiling_cost(bundle: Path, video: Path, boxes: Path) -> list[float]:
-    """The share of throughput that is lost in each pair of runs."""
-    load, losses = (Recognizer(bundle), open_recording(video), boxes, 40), []
-    for _ in range(ROUNDS):
-        plain = throughput(*load)
-        with watching(), recording():
-            losses.append(1 - throughput(*load) / plain)
-    return losses
-
-
-def main(run: Path, video: Path, boxes: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle = Path(scratch, "bundle")
-        rows = [("--help", *timed("--help")), ("export", *timed("export", run, "--out", bundle))]
-        rows.append(("run", *timed("run", video, "--boxes", boxes, "--bundle", bundle)))
-        longer = repeated(video, boxes, 10, Path(scratch))
-        rows.append(("run, ten times the video", *timed("run", *longer, "--bundle", bundle)))
-        losses = np.percentile(profiling_cost(bundle, video, boxes), (50, 0, 100))
-        rows.append(("calibrate", *timed("calibrate", bundle, video)))
+def main(demo: bool = False) -> None:
+    jobs = [*JOBS, Job("demo", "", "demo")] if demo else JOBS
+    figures: dict[Job, list[list[str]]] = {job: [] for job in jobs}
+    for scale in SCALES:
+        with tempfile.TemporaryDirectory() as folder:
+            # Apart, because a child's peak memory starts at its parent's.
+            drawing = Path(__file__).with_name("command_inputs.py")
+            subprocess.run([sys.executable, drawing, folder, str(scale)], check=True)
+            for job in jobs if scale == 1 else [job for job in jobs if job.small]:
+                figures[job].append(measured(job, Path(folder), scale))
+                print(f"{job.name} ×{scale}:", *figures[job][-1], file=sys.stderr)
     print(describe_cpu())
-    print_table(("Command", "Seconds", "Peak MB"), rows)
-    print("Profiling costs {:.1%} of the throughput (from {:.1%} to {:.1%}).".format(*losses))
+    print_table(
+        ("Command", "Small input", "Seconds", "CPU seconds", "Peak MB"),
+        (
+            (job.name, job.small, *map(" → ".join, zip(*runs, strict=True)))
+            for job, runs in figures.items()
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -4,16 +4,17 @@ import hashlib
 import logging
 import os
 from pathlib import Path
+from typing import Literal
 
-from .cache_limit import KINDS, limit_bytes, make_room, note_use
+from .cache_limit import KINDS, Kind, limit_bytes, make_room, note_use
 from .errors import GroupactError
 from .files import whole_file
 
 log = logging.getLogger(__name__)
 
 
-def cache_folder(kind: str) -> Path:
-    """What is remembered in a folder of one of `KINDS` counts towards the size limit."""
+def cache_folder(kind: Kind | Literal["starter"]) -> Path:
+    """All but the starter bundle count towards the size limit."""
     limit_bytes()  # a faulty setting shows before the work, not at the first write
     return _root() / kind
 

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, get_args
 
 from .errors import GroupactError
 from .files import DRAFT
@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 
 LIMIT_VARIABLE, DEFAULT_GIGABYTES = "GROUPACT_CACHE_GB", 20
 # Nothing else is counted or removed, since the cache's folder may hold a user's own files.
-KINDS = ("detections", "detectors", "engines", "features", "kernels", "masks", "scenes")
+Kind = Literal[
+    "detections", "detectors", "engines", "features", "kernels", "masks", "openvino", "scenes"
+]
+KINDS = get_args(Kind)
 ENTRY = f"*.{'[0-9a-f]' * 16}.*"
 JOB = ".used"
 STALE_SECONDS = 24 * 3600  # by then a draft's writer is dead
