@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .. import runtime  # noqa: F401  (it switches the libraries' telemetry off before they load)
+
 if TYPE_CHECKING:
     from ..calibration.budget import Budget
     from ..runtime.watch.dataset import write_dataset
