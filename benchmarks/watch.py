@@ -1,7 +1,7 @@
-"""`groupact watch` on real servers: an alarm's delay, what clips cost, and a long list.
+"""`groupact watch` on real servers: an alarm's delay, what clips cost, a long list, and memory.
 
-PYTHONPATH=tests python benchmarks/watch.py. Needs mediamtx, mosquitto, ffmpeg and chromium on
-PATH. The cameras all show the drawn scene, so their alarms come at once, to the tests' model.
+PYTHONPATH=tests python benchmarks/watch.py [PART...]. Needs mediamtx, mosquitto, ffmpeg and
+chromium on PATH. All cameras show the drawn scene to the tests' model, so alarms come at once.
 """
 
 import json
@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import psutil
@@ -22,7 +23,7 @@ from groupact.export.to_onnx import export_bundle
 from groupact.runtime.watch.alarm import utc
 from groupact.runtime.watch.store import DATABASE, Store, read_alarms
 from groupact.train.checkpoint import load_checkpoint
-from groupact.train.synthetic import write_scene
+from groupact.train.synthetic import ACTIVITIES, write_scene
 from servers import free_port, rtsp_camera, running, wait_until
 from support import COMMAND, RUN
 from timing import describe_cpu, median_ms
@@ -87,6 +88,31 @@ def alarm_delay(folder: Path, bundle: Path, address: str, cameras: int, seconds:
     print(f"  Least clip before an alarm: {min(leads, default=0):.1f} s")
 
 
+def memory(folder: Path, bundle: Path, address: str, cameras: int, seconds: float) -> None:
+    """Every activity is an alarm, which is delivered, and the state and a picture are fetched."""
+    broker, hook = free_port(), free_port()
+    channels = f"mqtt = '127.0.0.1:{broker}'\nwebhook = 'http://127.0.0.1:{hook}/'\n"
+    rule = "threshold = 0.4\nhold = 0\ngap = 0\ncooldown = 0\n"
+    rules = "".join(f"[alarms.{activity}]\n{rule}" for activity in ACTIVITIES)
+    site, sizes = SiteFile(folder, channels + cameras_at(address, cameras) + rules, bundle), []
+    with (
+        running("mosquitto", "-p", broker, port=broker),
+        receiver(hook, []),
+        watch_command(site) as process,
+    ):
+        wait_for_cameras(site)
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            count = site.get("/state")["alarms"]["unreviewed"]
+            site.web.get("/picture.jpg?source=c0").raise_for_status()
+            sizes.append(psutil.Process(process.pid).memory_info().rss / 1e6)
+            time.sleep(1)
+    tenths = " ".join(f"{np.median(part):.0f}" for part in np.array_split(sizes, 10))
+    print(
+        f"MB in each tenth of {seconds:.0f} s, with {cameras} cameras and {count} alarms: {tenths}"
+    )
+
+
 def cost_of_clips(folder: Path, bundle: Path, address: str, seconds: float) -> None:
     """`run` and `watch` side by side, on two cameras each, with the default cooldown."""
     site, port = SiteFile(folder, cameras_at(address, 2) + RULE, bundle), free_port()
@@ -135,23 +161,37 @@ def long_list(folder: Path, bundle: Path, count: int) -> None:
             print(f"  {name}: {median_ms(lambda q=query: site.get('/alarms', **q), 9):.0f} ms")
 
 
-def main(cameras: int = 8, seconds: float = 25, alarms: int = 100_000) -> None:
+def main(
+    parts: Annotated[
+        list[str] | None, typer.Argument(help="[default: delay clips list] Or memory.")
+    ] = None,
+    cameras: int = 8,
+    seconds: float = 40,
+    alarms: int = 100_000,
+    bundle: Annotated[Path | None, typer.Option(help="One that knows the drawn scene.")] = None,
+) -> None:
     print(describe_cpu())
     with tempfile.TemporaryDirectory() as scratch:
         root, port = Path(scratch), free_port()
-        for name in ("delay", "cost", "list"):
-            (root / name).mkdir()
-        model = load_checkpoint(RUN).with_detector(str(write_detector(root / "figures.onnx")))
-        bundle = export_bundle(model, root / "bundle").folder
+        if not bundle:
+            model = load_checkpoint(RUN).with_detector(str(write_detector(root / "figures.onnx")))
+            bundle = export_bundle(model, root / "bundle").folder
+        bundle = bundle.absolute()
         write_scene(root / "drawn.mp4", root / "drawn.txt", rounds=1, seed=7)
-        like_a_camera = ("-g", 25, "-bf", 0, root / "scene.mp4")
+        like_a_camera = ("-preset", "veryfast", "-g", 25, "-bf", 0, root / "scene.mp4")
         with running("ffmpeg", "-i", root / "drawn.mp4", *like_a_camera) as encoder:
             encoder.wait()
         address = f"rtsp://viewer:benchmark@127.0.0.1:{port}/camera"
+        measures = {
+            "delay": lambda folder: alarm_delay(folder, bundle, address, cameras, seconds),
+            "clips": lambda folder: cost_of_clips(folder, bundle, address, seconds),
+            "list": lambda folder: long_list(folder, bundle, alarms),
+            "memory": lambda folder: memory(folder, bundle, address, cameras, seconds),
+        }
         with rtsp_camera(root / "scene.mp4", port, root, "benchmark", "-c copy"):
-            alarm_delay(root / "delay", bundle, address, cameras, seconds)
-            cost_of_clips(root / "cost", bundle, address, seconds)
-        long_list(root / "list", bundle, alarms)
+            for part in parts or ("delay", "clips", "list"):
+                (root / part).mkdir()
+                measures[part](root / part)
 
 
 if __name__ == "__main__":

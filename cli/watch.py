@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .recognise import ending_on_signal
+from .tables import command
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,14 @@ def alarms(
     """List a store's alarms, oldest first."""
     from ..runtime.watch.store import read_alarms
 
+    count = reviewed = 0
     for alarm in read_alarms(store):
         print(alarm.to_json() if json else alarm)
+        count, reviewed = count + 1, reviewed + bool(alarm.review)
+    if not json:
+        log.info("%s holds %d alarms, and %d are reviewed.", store, count, reviewed)
+        if reviewed:
+            log.info("Next: %s.", command("dataset", store, "--out", "FOLDER"))
 
 
 def dataset(
@@ -58,3 +65,4 @@ def dataset(
         )
     if report.without_clip:
         log.warning("%d reviewed alarms have no clip, and are left out.", report.without_clip)
+    print(f"Next: {command('train', out, '--from', 'RUN', '--out', 'NEW_RUN')}.")

@@ -63,6 +63,7 @@ class Desk(AbstractContextManager):
         self._keeper.join()
         self.outbox.close()
         self._stack.close()
+        self._reserve.take_what_is_left()
 
     def configure(self, site: Site) -> None:
         """A faulty address changes nothing."""

@@ -1,9 +1,8 @@
 """Alarms onto the disk with their snapshots and clips, on threads that no camera waits for."""
 
 import logging
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import av
@@ -31,9 +30,10 @@ class Recorder:
         self._outbox, self._store, self._reserve = outbox, outbox.store, reserve
         self._on_change = on_change
         self._clips: dict[str, tuple[Alarm, Sequence[Packet]]] = {}
-        # Apart, so that no alarm waits while a clip is encoded.
+        # Apart, so that no alarm waits for a clip, and no copied clip for one that is encoded.
         self._alarm_thread = ThreadPoolExecutor(1, "groupact-alarms")
-        self._clip_thread = ThreadPoolExecutor(1, "groupact-clips")
+        self._copying_thread = ThreadPoolExecutor(1, "groupact-clips")
+        self._encoding_thread = ThreadPoolExecutor(1, "groupact-encoding")
 
     def raised(self, alarm: Alarm, answer: Answer) -> None:
         self._alarm_thread.submit(_logging, self._raise, alarm, answer)
@@ -47,10 +47,10 @@ class Recorder:
 
     def close(self) -> None:
         self._alarm_thread.shutdown()
-        finished = threading.Event()
-        self._clip_thread.submit(finished.set)
-        finished.wait(LAST_CLIPS_SECONDS)
-        self._clip_thread.shutdown(wait=False, cancel_futures=True)
+        threads = (self._copying_thread, self._encoding_thread)
+        wait([thread.submit(lambda: None) for thread in threads], LAST_CLIPS_SECONDS)
+        for thread in threads:
+            thread.shutdown(wait=False, cancel_futures=True)
 
     def _raise(self, alarm: Alarm, answer: Answer) -> None:
         name = media_paths(alarm.id)[0]
@@ -76,7 +76,8 @@ class Recorder:
         if len(self._clips) >= CLIPS_WAITING and alarm.id not in self._clips:
             raise GroupactError(f"{alarm.place}: alarms come faster than clips can be written.")
         self._clips[alarm.id] = alarm, packets
-        self._clip_thread.submit(_logging, self._write_clip, alarm.id)
+        thread = self._copying_thread if packets[0].coding.template else self._encoding_thread
+        thread.submit(_logging, self._write_clip, alarm.id)
 
     def _write_clip(self, id: str) -> None:
         if waiting := self._clips.pop(id, None):  # or a later cut has been written already

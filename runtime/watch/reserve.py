@@ -20,6 +20,12 @@ class Reserve:
         with suppress(OSError):
             self._path.unlink()
 
+    def take_what_is_left(self) -> None:
+        """At the end, when the database has given back its log, which the next start needs."""
+        if not self.is_held:
+            with suppress(OSError):
+                self._path.write_bytes(bytes(SIZE))
+
     def review(self) -> None:
         """Give it up when the disk is nearly full, and take it again when there is room."""
         try:

@@ -47,7 +47,7 @@ class Watcher(Sink):
         self.model = self._load(self._site)
         self._check(self._site, self.model)
         self._watched: dict[str, Watched] = {}
-        self._monitor = Monitor([], self.model.spec)
+        self._monitor = Monitor(self._first, self.model.spec)  # so that /healthz is never empty
         # In this order, the monitor is done with a camera by the time that it counts as ended.
         self._runner = Runner([self._monitor, self])
         self._stopping = threading.Event()

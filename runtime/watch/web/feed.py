@@ -79,7 +79,8 @@ class Feed:
             self._trouble = ("waiting", "")
 
     def ended(self, error: Exception | None) -> None:
-        self._trouble = ("failed", str(error)) if error else ("finished", "")
+        reason = str(error).removeprefix(f"{self.name}: ")
+        self._trouble = ("failed", reason) if error else ("finished", "")
         if isinstance(self._latest, Answer):  # a folder of videos must not keep each one's frames
             self._latest, self._drawn = annotated(self._latest, LAST_PICTURE_WIDTH), (None, b"")
 
