@@ -27,7 +27,7 @@ def main(data: Path, weights: Path, repeats: int = 5) -> None:
         recipe = load_recipe(
             "edge",
             branches=["rgb"],
-            input={"height": 192, "width": 288, **window},
+            input={"height": 192, "width": 288, "scene": False, **window},
             head={"intra": False, "visual": False, "location": False},
             augment={"views": 1},
             rgb={
