@@ -2,8 +2,9 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 BIN := .venv/bin
 JETPACK := .venv/jetpack/bin
-# A file stays in one worker, so that its costly fixtures are built once.
-PYTEST := -m pytest -n 2 --dist loadfile
+# A file stays in one worker, so that its costly fixtures are built once. xdist would leave the
+# files with the fewest tests to the end, and those are the longest.
+PYTEST := -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-slow test-jetpack test-driver lint jetpack
 

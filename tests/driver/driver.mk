@@ -13,15 +13,19 @@ JETSON := STANDIN_ARCHITECTURE=87 STANDIN_CUDA=12060 TENSORRT_BINDINGS="$(DRIVER
 	LD_LIBRARY_PATH="$(DRIVER)/lib:$(DRIVER)/jetson/nvidia/cuda_nvrtc/lib" \
 	GROUPACT_CACHE="$(DRIVER)/cache" PYTHONPATH="$(DRIVER)/jetson$${PYTHONPATH:+:$$PYTHONPATH}"
 
+.PHONY: stand-ins
+
 test-driver: .venv/installed
-	$(MAKE) -j2 -o .venv/installed $(LIBCUDA) $(DRIVER)/rtx/built $(DRIVER)/jetson/built $(DRIVER)/bindings/built
-	ln -sf $(STANDIN) $(DRIVER)/rtx/tensorrt_rtx.py
-	ln -sf $(STANDIN) $(DRIVER)/jetson/tensorrt.py
+	$(MAKE) -j2 -o .venv/installed stand-ins
 	rm -rf "$(DRIVER)/cache"
 	$(RTX) $(BIN)/python $(PYTEST) -m gpu
 	$(JETSON) $(JETPACK)/python $(PYTEST) -m gpu tests/driver tests/runtime
 
-$(DRIVER)/toolkit/built:
+stand-ins: $(LIBCUDA) $(DRIVER)/rtx/built $(DRIVER)/jetson/built $(DRIVER)/bindings/built
+	ln -sf $(STANDIN) $(DRIVER)/rtx/tensorrt_rtx.py
+	ln -sf $(STANDIN) $(DRIVER)/jetson/tensorrt.py
+
+$(DRIVER)/toolkit/built: | .venv/installed
 	$(BIN)/pip install --quiet --no-deps --target $(@D) "nvidia-cuda-runtime==13.0.*" "nvidia-cuda-profiler-api==13.0.*"
 	$(BIN)/pip download --quiet --no-deps --dest $(@D) "pycuda==2026.1"
 	touch $@
