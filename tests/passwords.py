@@ -12,6 +12,7 @@ PLACES = [
     "http://{host}/cgi-bin/api.cgi?cmd=Snap&channel=0&user=admin&password={password}",
     "http://{host}/mjpeg?u=admin&p={password}",
     "http://admin:{password}@{host}/video?token={password}",
+    "https://admin:{password}@{host}/live/index.m3u8?token={password}",
     "rtmp://{host}/live/{password}",
     "rtmp://{host}/bcs/channel0_main.bcs?channel=0&user=admin&password={password}",
     "srt://{host}?streamid=read:gate:admin:{password}&passphrase={password}",

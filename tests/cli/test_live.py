@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ import pytest
 from groupact.runtime import Recognizer
 from groupact.runtime.sources import open_source
 from servers import free_port, live_run, program, rtsp_camera, running, wait_until
-from support import records, refusal
+from support import BUNDLE, COMMAND, records, refusal
 
 pytestmark = pytest.mark.slow
 PASSWORD = "s3cret"
@@ -148,6 +149,17 @@ def test_a_signal_leaves_a_playable_video_of_a_gstreamer_source(detecting_bundle
     frames = list(open_source(tmp_path / "a.mp4").frames())
     assert frames[-1].time == pytest.approx(run.records[-1]["time"], abs=0.01)
     assert frames[0].size == (320, 180)
+
+
+def test_ctrl_c_while_a_large_folder_opens_stops_the_run(scene, tmp_path):
+    for number in range(5000):
+        (tmp_path / f"{number}.mp4").symlink_to(scene.video)
+    (tmp_path / "notes.txt").touch()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with running(*COMMAND, "run", tmp_path, "--bundle", BUNDLE, **pipes) as process:
+        assert "notes.txt" in process.stderr.readline()  # it is listed, and not yet open
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stdout.read()) == (130, "")
 
 
 def test_a_wrong_pipeline_or_camera_is_named(detecting_bundle):

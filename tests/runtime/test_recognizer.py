@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from groupact.runtime import GroupactError
+from groupact.runtime import GroupactError, Recognizer, run_archive
 from groupact.runtime.sources import open_source
 from support import frames_with_boxes, records, write_video
 
@@ -81,3 +81,9 @@ def test_a_run_that_is_dropped_leaves_no_video_and_no_thread(recognizer, scene, 
             tuple(f"groupact-{job}" for job in ("read", "locate", "prepare", "score", "draw"))
         )
     ]
+
+
+def test_no_model_runs_unasked(scene, tmp_path):
+    for call in (Recognizer, lambda: run_archive([scene.video], tmp_path)):
+        with pytest.raises(GroupactError, match="No bundle was named"):
+            call()

@@ -10,6 +10,7 @@ from PIL import Image
 
 from groupact.runtime import GroupactError, Recognizer
 from groupact.runtime.base import limits
+from groupact.runtime.bundle.settings import InputSettings
 from groupact.runtime.people.mot import read_mot
 from groupact.runtime.sources import open_source
 from groupact.runtime.sources.images import read_image
@@ -24,6 +25,13 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path, scene, recognizer, 
         open_source(scene.video)
     with pytest.raises(GroupactError, match="is 40×30, over"):
         recognizer.push(np.zeros((30, 40, 3), np.uint8), 0, [])
+
+
+def test_a_window_may_hold_what_its_message_says():
+    size = {"height": 4000, "frame_rate": 25, "before": 5, "after": 4}
+    assert InputSettings(width=5000, **size).window == 10
+    with pytest.raises(ValueError, match="200 million pixels"):
+        InputSettings(width=5001, **size)
 
 
 def test_too_many_boxes_and_too_large_files(tmp_path, recognizer, bundle_copy):

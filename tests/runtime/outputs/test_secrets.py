@@ -70,7 +70,7 @@ def test_no_password_reaches_any_output(broker, recognizer, tmp_path, caplog, ca
             return reply.read().decode()
 
     @settings(SOME, max_examples=8)
-    @given(passwords(), st.sampled_from([place for place in PLACES if place.startswith("http")]))
+    @given(passwords(), st.sampled_from([place for place in PLACES if place.startswith("http:")]))
     def check(password, place):
         port, said, files = (
             free_port(),
