@@ -1,8 +1,9 @@
 """The reports of `groupact.api`, as text."""
 
+from datetime import timedelta
 from typing import Any
 
-from .tables import percent, print_table
+from .tables import counted, percent, print_table
 
 Report = dict[str, Any]
 SPLIT_BY = {
@@ -20,7 +21,7 @@ def print_accuracy(report: Report) -> None:
         "clips_without_people": "got no answer and count as mistakes",
     }
     print(
-        f"{report['clips']} clips ({report['split']}) in {report['precision']}",
+        f"{counted(report['clips'], 'clip')} ({report['split']}) in {report['precision']}",
         *(f"{report[key]} {note}" for key, note in notes.items() if report[key]),
         sep="; ",
     )
@@ -40,23 +41,30 @@ def print_accuracy(report: Report) -> None:
             if one["clips"]
         ),
     )
+    print_untested([name for name, one in report["classes"].items() if not one["clips"]])
     answers = [*report["classes"], "(no answer)"][: len(report["confusion"][0])]
     rows = zip(report["classes"], report["confusion"], strict=True)
     print_table(("Truth \\ answer", *answers), ((name, *row) for name, row in rows))
 
 
+def print_untested(activities: list[str]) -> None:
+    if activities:
+        print(f"No clip tests {', '.join(activities)}. Add clips, or use `groupact crossvalidate`.")
+
+
 def print_alarms(report: Report) -> None:
     print(
-        "{videos} videos ({split}) on {backend} in {precision}; "
-        "hold {hold:g} s, gap {gap:g} s, cooldown {cooldown:g} s".format(**report)
+        counted(report["videos"], "video"),
+        "({split}) on {backend} in {precision};".format(**report),
+        "hold {hold:g} s, gap {gap:g} s, cooldown {cooldown:g} s".format(**report),
     )
     if report["split"] == "all":
-        print("If the model was trained on some of them, they flatter it: name a --split.")
-    wanted = f"at most {report['wanted_false_alarms_per_hour']:g} false alarms an hour"
+        print("Footage that the model was trained on flatters it. --split test leaves that out.")
+    wanted = f"at most {counted(report['wanted_false_alarms_per_hour'], 'false alarm')} an hour"
     for name, one in report["activities"].items():
-        minutes = 60 * one["other_hours"]
+        others = timedelta(seconds=round(3600 * one["other_hours"]))
         print(
-            f"\n{name}: {one['incidents']} incidents, and {minutes:.1f} minutes of other activities"
+            f"\n{name}: {counted(one['incidents'], 'incident')}, and {others} of other activities"
         )
         print_table(
             ("Threshold", "Found", "False alarms", "An hour (95% interval)", "Median delay"),

@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from .. import api
 from .options import DataArgument, RecipeOption
-from .reports import SPLIT_BY
+from .reports import SPLIT_BY, print_untested
 from .tables import command, interval, percent, print_table
 
 FoldsOption = Annotated[
@@ -29,12 +29,14 @@ def inspect(
 ) -> None:
     """Count a data set's clips, list its faults, and draw a contact sheet."""
     counts, sources, boxes, found = api.inspect(data, sheet=sheet, recipe=recipe)
+    untested = [name for name, (*_, tested) in counts.items() if not tested]
     counts["all"] = [sum(row[split] for row in counts.values()) for split in range(3)]
     clips = sum(counts["all"])
     print(f"{found.layout}: {clips} clips from {sources} sources, {boxes} labelled boxes")
     rows = ((name, *row, percent(sum(row) / max(clips, 1))) for name, row in counts.items())
     print_table(("Activity", "train", "validation", "test", "share"), rows)
     print(SPLIT_BY[found.split_by])
+    print_untested(untested)
     for clip in found.missing[: None if list_missing else MISSING_SHOWN]:
         print(f"{clip.place}: {clip.source} is missing, or lacks frames.")
     print(

@@ -21,6 +21,10 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def counted(number: float, noun: str) -> str:
+    return f"{number:.15g} {noun}{'' if number == 1 else 's'}"
+
+
 def interval(estimate: Sequence[float], sign: str = "") -> str:
     value, low, high = (f"{100 * share:{sign}.1f}" for share in estimate)
     return f"{value} ({low} to {high})"

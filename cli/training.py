@@ -42,8 +42,10 @@ def train(
     """Train a model on labelled clips."""
     api.train(data, out, recipe=recipe, start=start)
     print(f"Wrote {out}.")
+    # Reviewed alarms are all trained on, so the test clips are among the first run's.
+    tested = next(iter(api.info(out)["data"]), data) if start else data
     print(
-        f"Next: {command('evaluate', out, data)}, then {command('export', out, '--out', 'BUNDLE')}."
+        f"Next: {command('evaluate', out, tested)}, then {command('export', out, '--out', 'BUNDLE')}."
     )
 
 

@@ -2,17 +2,13 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
+from manual import PAGES, ROOT, blocks
 
 from support import BUNDLE
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PROGRAMS = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL
-)
+PROGRAMS = blocks(ROOT / "docs/python.md", "python")
 
 
 @pytest.mark.parametrize(

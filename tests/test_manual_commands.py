@@ -1,22 +1,21 @@
 """Every `groupact` line in the manual parses, and runs if it needs no other hardware or data."""
 
 import re
-import shlex
 import shutil
 import signal
-import textwrap
 from pathlib import Path
 
+import manual
 import numpy as np
 import pytest
 import typer
+from manual import TUTORIAL, commands
 
 from figure_detector import write_detector, write_segmenter
 from groupact.cli.main import app
 from groupact.train import synthetic
 from support import RUN, write_video
 
-ROOT = Path(__file__).parent.parent
 NEEDS_MORE = re.compile(
     r"rtsp://|/opt/|--ray|volleyball|collective|SOURCE|build bundle --precision \w+$"
 )
@@ -32,13 +31,7 @@ TINY = {
 }
 
 
-def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    lines = (line for block in blocks for line in textwrap.dedent(block).splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("groupact ")]
-
-
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if commands(page)]
+PAGES = [page for page in manual.PAGES if commands(page)]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +70,9 @@ def test_the_commands_parse(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page != TUTORIAL], ids=lambda page: page.name
+)
 def test_the_commands_run(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "user"))
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own Ctrl-C
