@@ -44,9 +44,8 @@ def train(
     print(f"Wrote {out}.")
     # Reviewed alarms are all trained on, so the test clips are among the first run's.
     tested = next(iter(api.info(out)["data"]), data) if start else data
-    print(
-        f"Next: {command('evaluate', out, tested)}, then {command('export', out, '--out', 'BUNDLE')}."
-    )
+    steps = command("evaluate", out, tested), command("export", out, "--out", "BUNDLE")
+    print("Next: {}, then {}.".format(*steps))
 
 
 def evaluate(

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -61,7 +62,18 @@ def remember(folder: Path, key: str, suffix: str, content: bytes) -> None:
     try:
         store(folder, key, suffix, content)
     except (OSError, GroupactError) as error:
-        log.warning("Could not keep %s for next time: %s", key, error)
+        cause = error.__cause__ or error
+        _warn_once(_root(), getattr(cause, "strerror", None) or str(cause))
+
+
+@cache
+def _warn_once(root: Path, cause: str) -> None:
+    log.warning(
+        "%s: the cache cannot be written (%s), so work will be repeated. "
+        "Set GROUPACT_CACHE to a folder that can.",
+        root,
+        cause,
+    )
 
 
 def recall(folder: Path, key: str, suffix: str) -> bytes | None:

@@ -95,6 +95,15 @@ def test_only_the_caches_own_entries_are_removed(folder):
     assert recall(folder, "old0", "bin") is None
 
 
+def test_a_cache_that_cannot_be_written_warns_once(tmp_path, monkeypatch, warnings_given):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path / "file"))
+    for key in "ab":
+        remember(cache_folder("features"), key, "bin", b"1")
+    assert len(warnings_given) == 1
+    assert "(Not a directory), so work will be repeated. Set GROUPACT_CACHE" in warnings_given[0]
+
+
 @pytest.mark.parametrize("size", ["ten", "0", "-1", "nan"])
 def test_a_faulty_limit_is_refused(monkeypatch, size):
     monkeypatch.setenv("GROUPACT_CACHE_GB", size)
