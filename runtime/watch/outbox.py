@@ -136,6 +136,7 @@ class Courier:
         """What is refused is passed over, and offered again after pauses that grow."""
         after, delay, pause = 0, FIRST_RETRY, FIRST_RETRY
         rewind_at = math.inf
+        undropped: set[str] = set()  # delivered, but a full disk has kept them in the store
         while not self._stopping.is_set():
             self._news.clear()
             if not (waiting := self._outbox.waiting(self._kind, after)):
@@ -149,7 +150,8 @@ class Courier:
                 continue
             number, message, drop = waiting
             try:
-                self.channel.send(message)
+                if message not in undropped:
+                    self.channel.send(message)
             except Unreachable as error:
                 self._note(str(error))
                 if isinstance(error, Refused) and number > after:
@@ -160,8 +162,10 @@ class Courier:
                 continue
             self._note("")
             after, delay = number, FIRST_RETRY
-            with suppress(GroupactError):  # on a full disk it stays, and is sent again later
+            undropped.add(message)
+            with suppress(GroupactError):
                 drop()
+                undropped.remove(message)
 
     def _note(self, fault: str) -> None:
         if fault and not self.fault and not self._stopping.is_set():

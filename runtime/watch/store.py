@@ -1,5 +1,7 @@
 """Alarms, their reviews and their undelivered messages in SQLite, with their files beside it."""
 
+import logging
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +14,8 @@ from typing import Any
 from ..base.errors import GroupactError
 from .alarm import Alarm, Review, utc
 from .schema import upgrade
+
+log = logging.getLogger(__name__)
 
 DATABASE = "alarms.sqlite"
 NAMES = [field.name for field in fields(Alarm)]
@@ -35,7 +39,7 @@ class Store(AbstractContextManager):
             raise GroupactError(f"{folder}: holds no {DATABASE}. Give the `store` of a site file.")
         try:
             self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, check_same_thread=False)
+            self._database = _connect(path)
             upgrade(self._database)
             if create:
                 self._database.execute("PRAGMA journal_mode = WAL")
@@ -216,6 +220,21 @@ class Store(AbstractContextManager):
             raise GroupactError(
                 f"{self.folder / DATABASE}: {error}. Check the disk and its free space."
             ) from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, check_same_thread=False)
+    try:
+        database.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError:
+        database.close()
+        if shutil.disk_usage(path.parent).free > ROOM:
+            raise
+        # Sharing a database takes a file. A site must be watched even with no room for that.
+        log.warning("%s: the disk is full, so no other process can open it until this ends.", path)
+        database = sqlite3.connect(path, check_same_thread=False)
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return database
 
 
 def media_paths(id: str) -> tuple[str, str]:

@@ -5,10 +5,12 @@ import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..base.errors import GroupactError
+from ..bundle.starter import starter_bundle
 from ..frames.notices import Notice
 from ..pipeline.decision import Answer
 from ..pipeline.model import LoadedModel
@@ -156,15 +158,18 @@ class Watcher(Sink):
             watched.alarms.close()
 
     def _open_cameras(self, site: Site, names: Iterable[str]) -> list[Camera]:
-        cameras = []
-        for name in names:
+        def opened(name: str) -> Camera:
             with self._naming_the_file(f"cameras.{name}: "):
-                cameras.append(Camera(name, site.cameras[name], self._path.absolute().parent))
-        return cameras
+                return Camera(name, site.cameras[name], self._path.absolute().parent)
+
+        with ThreadPoolExecutor(16) as pool:  # an HTTP camera that is away takes seconds to say so
+            return list(pool.map(opened, names))
 
     def _load(self, site: Site) -> LoadedModel:
         with self._naming_the_file():
-            return LoadedModel(site.bundle, site.backend, site.precision, site.hop)
+            is_starter = site.bundle == self._path.absolute().with_name("starter")
+            bundle = starter_bundle() if is_starter and not site.bundle.exists() else site.bundle
+            return LoadedModel(bundle, site.backend, site.precision, site.hop)
 
     def _check(self, site: Site, model: LoadedModel) -> None:
         site.check_activities(model.spec.activities, self._path)

@@ -67,6 +67,18 @@ def test_a_message_that_is_refused_once_is_offered_again(tmp_path):
     assert [one["id"] for one in heard] == [alarm(0).id]
 
 
+def test_a_message_that_cannot_be_dropped_is_not_sent_again(tmp_path):
+    port, heard = free_port(), []
+    with outbox_to(port, tmp_path) as outbox:
+        outbox.post(alarm(0))
+        outbox.store._database.execute("PRAGMA query_only = 1")
+        with receiver(port, heard):
+            wait_until(lambda: heard and not outbox.couriers["webhook"].fault)
+            outbox.store._database.execute("PRAGMA query_only = 0")
+            wait_until(lambda: not outbox.store.count_messages("webhook"))
+    assert len(heard) == 1
+
+
 def test_alarms_need_no_more_disk_than_the_store_has_taken_ahead(tmp_path):
     with Store(tmp_path, create=True) as store:
         store.make_room()
