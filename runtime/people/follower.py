@@ -3,6 +3,7 @@
 The detector sleeps while nothing changes, and the people stay where they are.
 """
 
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -20,6 +21,9 @@ from .tracker import Tracker
 
 EARLY = 0.85  # resampling moves key frames a little, which must not halve the detection rate
 SAFETY_SECONDS = 15.0  # the whole view is looked at this often, whatever happens
+LONGEST_CARRY = 1.0  # seconds for which the flow may stand in for a detection that is due
+LATE_SECONDS = 0.15  # a live window that has waited so long shows that the machine is overloaded
+REACH = 0.15  # of a person's height: how far limbs and shadows change the picture beyond their box
 HEADROOM = 0.25  # of the picture: a region holds people's feet, and their heads are above it
 
 
@@ -44,15 +48,23 @@ class Follower:
             self._survey(key, self._changes(key, window.frames[-1]))
             return self._people
         changes = self._changes(self._detected, key)
-        if self._people and len(changes):
-            between = [f for f in dict.fromkeys(window.frames) if last.key.time < f.time < key.time]
-            self._people = carry(self._people, [last.key, *between, key])
-        self._tracker.move(self._people, key.time)
-        if key.time >= self._due:
-            if key.time - self._surveyed >= SAFETY_SECONDS:
-                self._survey(key, changes)
-            elif len(changes) or not self._tracker.is_settled:
-                self._detect(key, self._crops(key, changes, self._tracker.boxes))
+        is_survey = key.time - self._surveyed >= SAFETY_SECONDS
+        has_news = is_survey or len(changes) or not self._tracker.is_settled
+        is_due = has_news and key.time >= self._due
+        can_wait = key.time - self._detected.time < LONGEST_CARRY
+        is_late = can_wait and _is_late(window)
+        if not is_due or is_late or (can_wait and self._tracker.is_settled):
+            before = self._people
+            if before and len(changes):
+                between = (f for f in window.frames if last.key.time < f.time < key.time)
+                self._people = carry(before, [last.key, *dict.fromkeys(between), key])
+            self._tracker.move(self._people, key.time)
+            if not is_due or is_late or _explains(self._found, self._people, changes):
+                return self._people
+        if is_survey:
+            self._survey(key, changes)
+        else:
+            self._detect(key, self._crops(key, changes, self._tracker.boxes))
         return self._people
 
     def _changes(self, before: Frame, after: Frame) -> np.ndarray:
@@ -88,5 +100,26 @@ class Follower:
         self._update(key, self._detector.detect(key, crops), len(crops))
 
     def _update(self, key: Frame, found: Detections, passes: int) -> None:
-        self._people, self._detected = self._tracker.update(found, key.time), key
+        self._people = self._found = self._tracker.update(found, key.time)
+        self._detected = key
         self._due = key.time + passes * EARLY / self._settings.rate
+
+
+def _is_late(window: Window) -> bool:
+    """Under load it is better to detect less often than to skip decisions."""
+    arrived = window.frames[-1].arrived
+    return arrived is not None and time.monotonic() - arrived > LATE_SECONDS
+
+
+def _explains(found: People, carried: People, changes: np.ndarray) -> bool:
+    """Whether every change lies where these people were, or have walked since."""
+    paths = np.hstack(
+        [
+            np.minimum(found.boxes, carried.boxes)[:, :2],
+            np.maximum(found.boxes, carried.boxes)[:, 2:],
+        ]
+    )
+    paths += REACH * (paths[:, 3:] - paths[:, 1:2]) * (-1, -1, 1, 1)
+    corners = changes.reshape(-1, 2, 1, 2)
+    is_inside = ((paths[:, :2] <= corners) & (corners <= paths[:, 2:])).all(axis=-1)
+    return bool(is_inside.any(axis=-1).all())
