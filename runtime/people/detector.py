@@ -19,12 +19,21 @@ class Detections(NamedTuple):
     scores: np.ndarray  # [N]
 
 
+def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The intersections of `[A, 4]` and `[B, 4]` corners: `[A, B]`."""
+    a, b = first[:, None], second[None]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return sides.clip(0).prod(axis=-1)
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+
+
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of `[A, 4]` and `[B, 4]` corners: `[A, B]`."""
-    a, b = first[:, None], second[None]
-    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0)
-    areas = [(one[..., 2:] - one[..., :2]).prod(axis=-1) for one in (a, b)]
-    return shared.prod(axis=-1) / np.maximum(areas[0] + areas[1] - shared.prod(axis=-1), 1e-9)
+    shared = shared_areas(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
 
 
 class Detector:

@@ -45,31 +45,34 @@ class Follower:
         if last is None or last.scene != window.scene or last.key.size != key.size:
             self._tracker.forget()
             self._people = NOBODY
-            self._survey(key, self._changes(key, window.frames[-1]))
+            self._survey(window, self._changes([key], window.frames[-1:]))
             return self._people
-        changes = self._changes(self._detected, key)
-        is_survey = key.time - self._surveyed >= SAFETY_SECONDS
-        has_news = is_survey or len(changes) or not self._tracker.is_settled
-        is_due = has_news and key.time >= self._due
-        can_wait = key.time - self._detected.time < LONGEST_CARRY
-        is_late = can_wait and _is_late(window)
-        if not is_due or is_late or (can_wait and self._tracker.is_settled):
-            before = self._people
-            if before and len(changes):
-                between = (f for f in window.frames if last.key.time < f.time < key.time)
-                self._people = carry(before, [last.key, *dict.fromkeys(between), key])
-            self._tracker.move(self._people, key.time)
-            if not is_due or is_late or _explains(self._found, self._people, changes):
-                return self._people
-        if is_survey:
-            self._survey(key, changes)
-        else:
-            self._detect(key, self._crops(key, changes, self._tracker.boxes))
+        changes = self._changes(self._seen, _glimpse(window))
+        if self._people and len(changes):
+            between = (one for one in window.frames if last.key.time < one.time < key.time)
+            self._people = carry(self._people, [last.key, *dict.fromkeys(between), key])
+        self._tracker.move(self._people, key.time)
+        if key.time < self._due:
+            return self._people
+        if key.time - self._surveyed >= SAFETY_SECONDS:
+            self._survey(window, changes)
+        elif self._needs_a_look(window, changes):
+            self._detect(window, self._crops(key, changes, self._tracker.boxes))
         return self._people
 
-    def _changes(self, before: Frame, after: Frame) -> np.ndarray:
-        areas = changed_areas(changed_cells(before, after), after.size)
-        return self._in_play(areas, after.size)
+    def _needs_a_look(self, window: Window, changes: np.ndarray) -> bool:
+        can_wait = window.key.time - self._seen[0].time < LONGEST_CARRY
+        if can_wait and _is_late(window):
+            return False
+        if not self._tracker.is_settled:
+            return True
+        return bool(len(changes)) and not (
+            can_wait and _explains(self._found, self._people, changes)
+        )
+
+    def _changes(self, before: Sequence[Frame], after: Sequence[Frame]) -> np.ndarray:
+        size = after[0].size
+        return self._in_play(changed_areas(changed_cells(before, after), size), size)
 
     def _in_play(self, areas: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         if not self._regions:
@@ -82,9 +85,9 @@ class Follower:
         areas = np.vstack([changes, people]) if self._settings.zoom else changes[:0]
         return plan_crops(areas, people[:, 3] - people[:, 1], self._view, self._settings)
 
-    def _survey(self, key: Frame, changes: np.ndarray) -> None:
+    def _survey(self, window: Window, changes: np.ndarray) -> None:
         """Look at the whole view, and then closer if the people in it are few or small."""
-        self._surveyed = key.time
+        key, self._surveyed = window.key, window.key.time
         whole = picture_area(key) if self._settings.zoom else np.array([0, 0, *key.size])
         self._view = whole
         found = self._detector.detect(key, [whole])
@@ -92,17 +95,22 @@ class Follower:
         crops = self._crops(key, changes, people)
         is_clear = len(people) and not is_small(people[:, 3] - people[:, 1], whole, self._settings)
         if is_clear or np.array_equal(crops[0], whole):
-            self._update(key, found, 1)
+            self._update(window, found, 1)
         else:
-            self._detect(key, crops)
+            self._detect(window, crops)
 
-    def _detect(self, key: Frame, crops: list[np.ndarray]) -> None:
-        self._update(key, self._detector.detect(key, crops), len(crops))
+    def _detect(self, window: Window, crops: list[np.ndarray]) -> None:
+        self._update(window, self._detector.detect(window.key, crops), len(crops))
 
-    def _update(self, key: Frame, found: Detections, passes: int) -> None:
-        self._people = self._found = self._tracker.update(found, key.time)
-        self._detected = key
+    def _update(self, window: Window, found: Detections, passes: int) -> None:
+        key, self._seen = window.key, _glimpse(window)
+        self._people = self._found = self._tracker.update(found, key.time, self._view)
         self._due = key.time + passes * EARLY / self._settings.rate
+
+
+def _glimpse(window: Window) -> list[Frame]:
+    """The key frame and the next."""
+    return [*dict.fromkeys(window.frames[window.frames.index(window.key) :])][:2]
 
 
 def _is_late(window: Window) -> bool:
@@ -113,6 +121,8 @@ def _is_late(window: Window) -> bool:
 
 def _explains(found: People, carried: People, changes: np.ndarray) -> bool:
     """Whether every change lies where these people were, or have walked since."""
+    if np.triu(overlaps(carried.boxes, carried.boxes), 1).any():
+        return False  # the flow cannot tell who is who
     paths = np.hstack(
         [
             np.minimum(found.boxes, carried.boxes)[:, :2],

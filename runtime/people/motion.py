@@ -1,12 +1,12 @@
 """Where a view has changed, on a small luma plane."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..base.errors import require
 from ..frames.frame import Frame
-from ..frames.resize import resize, to_grey
 
 PLANE = (180, 320)
 LEAST_CHANGE = 12  # grey levels
@@ -17,16 +17,32 @@ THINNEST = 3  # cells; rain and specks of noise are thinner, and a distant perso
 _planes: WeakKeyDictionary[Frame, np.ndarray] = WeakKeyDictionary()
 
 
-def luma(frame: Frame) -> np.ndarray:
-    """uint8 of the shape `PLANE`, made once for each frame."""
+def fine_luma(frame: Frame) -> np.ndarray:
+    """uint8, twice as tall and wide as `PLANE`. It is made once for each frame."""
     if frame not in _planes:
-        _planes[frame] = to_grey(resize(frame.pixels, *PLANE))
+        cv2 = require("cv2")
+        _planes[frame] = _shrunk(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), 2)
     return _planes[frame]
 
 
-def changed_cells(before: Frame, after: Frame) -> np.ndarray:
-    """A bool plane. Noise, rain and a change of light or exposure are no change."""
+def luma(frame: Frame) -> np.ndarray:
+    return _shrunk(fine_luma(frame), 1)
+
+
+def _shrunk(grey: np.ndarray, planes: int) -> np.ndarray:
     cv2 = require("cv2")
+    return cv2.resize(grey, (planes * PLANE[1], planes * PLANE[0]), interpolation=cv2.INTER_AREA)
+
+
+def changed_cells(before: Sequence[Frame], after: Sequence[Frame]) -> np.ndarray:
+    """A bool plane of what differs in every pair. Rain falls elsewhere in each, and people stay."""
+    cv2 = require("cv2")
+    changed = np.all([*map(_differing, before, after)], axis=0).astype(np.uint8)
+    return cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((THINNEST,) * 2, np.uint8)) > 0
+
+
+def _differing(before: Frame, after: Frame) -> np.ndarray:
+    """Noise, and a change of light or exposure, make no difference."""
     first, second = (luma(frame).astype(np.float32) for frame in (before, after))
     sample = np.s_[::3, ::3]
     # Light scales and shifts every level alike, so the quartiles say by how much.
@@ -34,8 +50,7 @@ def changed_cells(before: Frame, after: Frame) -> np.ndarray:
     gain = np.clip((new[2] - new[0] + 1) / (old[2] - old[0] + 1), 0.5, 2)
     difference = abs(second - new[1] - np.float32(gain) * (first - old[1]))
     threshold = max(LEAST_CHANGE, NOISE_FACTOR * np.median(difference[sample]))
-    changed = (np.minimum(difference, abs(second - first)) > threshold).astype(np.uint8)
-    return cv2.morphologyEx(changed, cv2.MORPH_OPEN, np.ones((THINNEST,) * 2, np.uint8)) > 0
+    return np.minimum(difference, abs(second - first)) > threshold
 
 
 def changed_areas(changed: np.ndarray, size: tuple[int, int]) -> np.ndarray:

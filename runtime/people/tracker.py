@@ -8,10 +8,11 @@ so that it works at three detections a second as it does at thirty.
 import numpy as np
 
 from ..frames.people import People
-from .detector import Detections, overlaps
+from .detector import Detections, areas, overlaps, shared_areas
 
 MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
 COAST_SECONDS = 0.45  # how long they keep a box: one missed detection at 2.5 a second
+BEHIND = 0.8  # the share of their box that is covered when they pass behind someone
 SURE_OVERLAP, LOW_SCORE_OVERLAP = 0.3, 0.4
 # Standard deviations of centre x, centre y, width and height, in heights of the person.
 MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])
@@ -55,14 +56,15 @@ class Tracker:
     def move(self, people: People, time: float) -> None:
         """Between detections, take where the flow has carried them as a measurement."""
         self._predict(time)
-        rows, columns = np.nonzero(self._tracks["id"][:, None] == people.ids)
+        is_seen = self._tracks["misses"] == 0  # on a hidden person, the flow is someone else's
+        rows, columns = np.nonzero((self._tracks["id"] * is_seen)[:, None] == people.ids)
         self._correct(rows, people.boxes[columns])
 
     def forget(self) -> None:
         """Start a new scene. Ids are never used again."""
         self._tracks = self._tracks[:0]
 
-    def update(self, found: Detections, time: float) -> People:
+    def update(self, found: Detections, time: float, view: np.ndarray | None = None) -> People:
         """The detections that continue or start a track, and the briefly hidden, by rising id."""
         tracks = self._tracks
         # However long ago the last detection was, those in it get two chances to be found again.
@@ -86,12 +88,24 @@ class Tracker:
         self._tracks["seen"][~is_free], self._tracks["is_confirmed"][~is_free] = time, True
         new = np.flatnonzero(is_sure & (ids == 0))
         ids[new] = self._start(found.boxes[new], found.scores[new], time)
-        tracks = self._tracks
-        is_hidden = (tracks["seen"] < time) & (time - tracks["seen"] <= COAST_SECONDS)
-        hidden = tracks[is_hidden & (tracks["seen"] - tracks["born"] >= COAST_SECONDS)]
+        hidden = self._hidden(found.boxes[ids > 0], view)
         boxes = np.vstack([found.boxes[ids > 0], _corners(hidden)])
         ids = np.concatenate([ids[ids > 0], hidden["id"]])
         return People(boxes[ids.argsort()], np.sort(ids))
+
+    def _hidden(self, found: np.ndarray, view: np.ndarray | None) -> np.ndarray:
+        """The tracks that were not found, and keep a box all the same."""
+        tracks, boxes = self._tracks, self.boxes
+        absent, age = self._time - tracks["seen"], tracks["seen"] - tracks["born"]
+        is_behind = shared_areas(boxes, found).max(axis=1, initial=0) >= BEHIND * areas(boxes)
+        # A box that is much like the one in front was the same person, found twice.
+        is_behind &= overlaps(boxes, found).max(axis=1, initial=0) < LOW_SCORE_OVERLAP
+        is_trusted = (age >= COAST_SECONDS) | (is_behind & tracks["is_confirmed"])
+        is_kept = is_trusted & (absent <= COAST_SECONDS)
+        if view is not None:  # someone who has walked out of the picture is not hidden
+            centres = tracks["state"][:, :2, 0]
+            is_kept &= ((view[:2] < centres) & (centres < view[2:])).all(axis=1)
+        return tracks[is_kept & (absent > 0)]
 
     def _predict(self, time: float) -> None:
         tracks, step, self._time = self._tracks, time - self._time, time

@@ -62,19 +62,14 @@ def test_the_default_detector_finds_people_in_the_street(real_data, tmp_path):
     model = type(model)(
         model.spec.model_copy(update={"detector": edge.detector, "input": seats}), model.branches
     )
-    recognizer = Recognizer(
-        export_bundle(model, tmp_path / "bundle").folder, hop=8
-    )  # three a second
-    found = people = 0
+    recognizer = Recognizer(export_bundle(model, tmp_path / "bundle").folder)
+    found = people = shown = 0
     for sequence in (real_data / "mot").iterdir():
         truth = read_mot(sequence / "gt.txt")
         for decision in recognizer.run(sequence / "video.mp4"):
-            hits = (
-                overlaps(truth[decision.frame].boxes, np.array([a.box for a in decision.actors]))
-                >= 0.5
-            )
-            found, people = (
-                found + hits[linear_sum_assignment(hits, maximize=True)].sum(),
-                people + len(hits),
-            )
+            boxes = np.array([actor.box for actor in decision.actors])
+            hits = overlaps(truth[decision.frame].boxes, boxes) >= 0.5
+            found += hits[linear_sum_assignment(hits, maximize=True)].sum()
+            people, shown = people + len(hits), shown + len(boxes)
     assert found / people >= 0.85
+    assert found / shown >= 0.8
