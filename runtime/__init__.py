@@ -13,26 +13,38 @@ if TYPE_CHECKING:
     from .pipeline.decision import Actor, Decision, GroupDecision
     from .pipeline.events import Event
     from .recognizer import Recognizer
+    from .watch.alarm import Alarm
+    from .watch.dataset import write_dataset
+    from .watch.store import read_alarms
+    from .watch.watcher import Watcher
 
 __all__ = [
     "Actor",
+    "Alarm",
     "Decision",
     "Event",
     "GroupDecision",
     "GroupactError",
     "Recognizer",
+    "Watcher",
+    "read_alarms",
     "run_archive",
+    "write_dataset",
 ]
 
 # Loaded on first use, so that `groupact --help` does not wait for Numba and FFmpeg.
 _HOMES = {
     "Actor": "pipeline.decision",
+    "Alarm": "watch.alarm",
     "Decision": "pipeline.decision",
     "Event": "pipeline.events",
     "GroupDecision": "pipeline.decision",
     "GroupactError": "base.errors",
     "Recognizer": "recognizer",
+    "Watcher": "watch.watcher",
+    "read_alarms": "watch.store",
     "run_archive": "archive",
+    "write_dataset": "watch.dataset",
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .device.backend import DeviceBackend
 from .device.tensorrt import TensorRtNetwork
+from .host.openvino import compile_graph
 from .host.sessions import CpuSession
 from .protocol import Backend
 
@@ -21,6 +22,21 @@ def tensorrt_layers(backend: DeviceBackend) -> LayerTimes:
     stages = {name: one for b in backend.branches.values() for name, one in b.stages.items()}
     with backend.lock, backend.device.active():
         return {n: s.layer_times() for n, s in stages.items() if isinstance(s, TensorRtNetwork)}
+
+
+def openvino_layers(backend: Backend) -> LayerTimes:
+    bundle, times = backend.bundle, {}
+    for network, file in bundle.variant(backend.form).graphs.items():
+        model = compile_graph(bundle.read(file), bundle.manifest.checksums[file], PERF_COUNT="YES")
+        request = model.create_infer_request()
+        feed = [np.ones(port.shape, port.element_type.to_dtype()) for port in model.inputs]
+        for _ in range(RUNS):
+            request.infer(feed)
+        times[network] = {
+            f"{node.node_name} ({node.node_type})": 1000 * node.real_time.total_seconds()
+            for node in request.profiling_info
+        }
+    return times
 
 
 def onnxruntime_layers(backend: Backend) -> LayerTimes:

@@ -1,7 +1,7 @@
 """Choosing a backend and a precision, and checking them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import cast, get_args
 
@@ -36,16 +36,17 @@ def open_backend(
     if name == "auto":
         backend = _first_that_works(bundle, precision)
     else:
-        backend = _open_kind(named_kind(name), bundle, precision)
+        kind = named_kind(name, lambda one: one.is_faster(bundle, precision))
+        backend = _open_kind(kind, bundle, precision)
     if precision not in ("auto", "fp32") and not quiet:
         _warn_unless_passed(backend, bundle)
     return backend
 
 
-def named_kind(name: str) -> BackendKind:
-    """The first of this name that is installed, or else the last, which will say what it lacks."""
+def named_kind(name: str, suits: Callable[[BackendKind], bool] = bool) -> BackendKind:
+    """The first of this name that will do, or else the last, which will say what it lacks."""
     *preferred, last = (kind for kind in BACKENDS if name in kind.names)
-    return next((kind for kind in preferred if kind.is_installed()), last)
+    return next((kind for kind in preferred if suits(kind) and kind.is_installed()), last)
 
 
 def gpu_backends() -> Iterator[str]:
@@ -76,7 +77,8 @@ def _first_that_works(bundle: Bundle, precision: str) -> Backend:
     try:
         for kind in preferred:
             try:
-                if precision in ("auto", *kind.forms) and kind.is_installed():
+                suits = precision in ("auto", *kind.forms) and kind.is_faster(bundle, precision)
+                if suits and kind.is_installed():
                     return _open_kind(kind, bundle, precision)
             except Exception as error:  # each library has errors of its own
                 causes.setdefault(reason(error), []).append(kind.label)

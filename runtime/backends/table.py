@@ -17,8 +17,8 @@ from .device.onnxruntime import onnxruntime_has_cuda, onnxruntime_loader
 from .device.startup import start_on_gpu
 from .device.tensorrt import tensorrt_loader
 from .host.onnxruntime import onnxruntime_cpu
-from .host.openvino import has_fast_openvino, openvino_cpu
-from .layers import LayerTimes, onnxruntime_layers, tensorrt_layers
+from .host.openvino import openvino_cpu, openvino_is_faster
+from .layers import LayerTimes, onnxruntime_layers, openvino_layers, tensorrt_layers
 from .precision import CPU
 from .protocol import Backend
 
@@ -33,6 +33,8 @@ class BackendKind(NamedTuple):
     forms: Mapping[Precision, Form]  # its precisions, and the graphs that each runs
     layer_times: Callable[[Any], LayerTimes] | None = None
     is_automatic: bool = True
+    # Whether it beats the rows below it, for a bundle and the precision that was asked for.
+    is_faster: Callable[[Bundle, str], bool] = lambda bundle, precision: True
 
     @property
     def name(self) -> str:
@@ -82,7 +84,7 @@ def _torch_cpu(bundle: Bundle, precision: Precision) -> Backend:
     return torch_cpu(bundle, precision)
 
 
-# In the order in which `auto` tries them. A name means its first row that is installed.
+# In the order in which `auto` tries them. A name means its first row that will do.
 BACKENDS = (
     BackendKind(
         names=("tensorrt",),
@@ -105,9 +107,11 @@ BACKENDS = (
     BackendKind(
         names=("openvino", "cpu"),
         on_gpu=False,
-        is_installed=has_fast_openvino,
+        is_installed=lambda: find_spec("openvino"),
         open=openvino_cpu,
         forms={"int8": "uint8", **FLOATS},
+        layer_times=openvino_layers,
+        is_faster=openvino_is_faster,
     ),
     BackendKind(
         names=("onnxruntime", "cpu"),

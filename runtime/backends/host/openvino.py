@@ -5,7 +5,7 @@ import platform
 import sys
 from collections.abc import Mapping
 from functools import cache
-from importlib.util import find_spec
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -23,9 +23,14 @@ from .backend import HostBackend
 CONVERTER = "openvino.tools.ovc"
 
 
-def has_fast_openvino() -> bool:
-    """It was timed ahead of ONNX Runtime on x86 alone."""
-    return platform.machine().lower() in ("x86_64", "amd64") and bool(find_spec("openvino"))
+def openvino_is_faster(bundle: Bundle, precision: str) -> bool:
+    """On x86, in INT8. In FP32 it only ties with ONNX Runtime, which starts sooner."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    if precision != "auto" or not (variant := bundle.manifest.variants.get(form_of("int8", CPU))):
+        return precision == "int8"
+    verdicts = chain(variant.verdicts, *variant.auxiliary_verdicts.values())
+    return any(verdict.outcome == "passed" for verdict in verdicts)
 
 
 @cache

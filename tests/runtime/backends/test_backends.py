@@ -36,7 +36,8 @@ SPEC = Bundle(BUNDLE).spec
 STILLS = FIXTURES / "format2/still/bundle"
 STORED = sorted(path.parent for path in FIXTURES.rglob("manifest.json"))
 DRIFT = {"fp32": 5e-5, "fp16": 5e-3, "int8": 0.05}  # in a score; in fp32, from the flow's rounding
-CASES = [("host", "fp32"), ("host", "fp16"), ("cpu", "fp16"), ("onnxruntime", "fp32")]
+CASES = [("host", "fp32"), ("host", "fp16"), ("cpu", "fp16")]
+CASES += [("openvino", "fp32")] if find_spec("openvino") else []
 CASES += [("torch", "fp32"), ("torch", "fp16")] if find_spec("torch") else []
 ON_GPU = [(kind.name, p) for kind in BACKENDS if kind.on_gpu for p in kind.forms]
 

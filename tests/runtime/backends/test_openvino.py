@@ -1,0 +1,40 @@
+import os
+import platform
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from groupact.runtime.backends.host.openvino import openvino_core
+from groupact.runtime.backends.selection import open_backend
+from groupact.runtime.bundle.reader import Bundle
+from support import BUNDLE
+
+pytestmark = pytest.mark.skipif(
+    not find_spec("openvino") or platform.machine() != "x86_64", reason="needs OpenVINO on x86"
+)
+
+
+@pytest.mark.parametrize("name", ["auto", "cpu"])
+def test_it_is_taken_for_int8_alone(name):
+    if name == "auto" and find_spec("pycuda"):
+        pytest.skip("a GPU may come first")
+    chosen = [open_backend(Bundle(BUNDLE), name, one, quiet=True).name for one in ("int8", "fp32")]
+    assert chosen == ["openvino", "onnxruntime"]
+
+
+def test_a_second_start_compiles_nothing(monkeypatch):
+    open_backend(Bundle(BUNDLE), "openvino", "fp32")
+    monkeypatch.setattr(openvino_core(), "compile_model", None)
+    assert open_backend(Bundle(BUNDLE), "openvino", "fp32").name == "openvino"
+
+
+def test_its_telemetry_is_never_loaded(tmp_path):
+    script = (
+        "import sys; from groupact.runtime.backends.host.openvino import openvino_core;"
+        "openvino_core(); print([name for name in sys.modules if 'openvino_telemetry' in name])"
+    )
+    environment = os.environ | {"HOME": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"[]\n"
+    assert not list(tmp_path.glob("intel*"))
