@@ -2,7 +2,9 @@ import ctypes
 import logging
 import os
 import shutil
+import sys
 import zlib
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -37,6 +39,15 @@ def _own_cache(tmp_path_factory):
             os.environ.get("GROUPACT_CACHE") or str(tmp_path_factory.mktemp("cache")),
         )
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_onnx_registry():
+    """PyTorch builds the same table for each graph, and that is most of a small one's export."""
+    if find_spec("torch") and "groupact.export.graphs" in sys.modules:
+        from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+        ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))
 
 
 @pytest.fixture(scope="session")
