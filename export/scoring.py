@@ -8,9 +8,9 @@ from ..runtime.backends.selection import open_backend
 from ..runtime.base.errors import GroupactError
 from ..runtime.bundle.manifest import MANIFEST
 from ..runtime.bundle.reader import Bundle
-from ..runtime.bundle.settings import ModelSpec
+from ..runtime.bundle.settings import ModelSpec, SegmenterSettings
 from ..train.checkpoint import load_checkpoint
-from ..train.data.key_frames import Finder, finder_of
+from ..train.data.key_frames import Finder, choose_finder, finder_of
 from ..train.data.masking import Masking
 from ..train.evaluate import Eager
 from .detector import detecting
@@ -19,13 +19,12 @@ from .segmenter import cpu_segmenter, segmenter_graph, segmenter_version
 
 def finder_for(spec: ModelSpec) -> Finder | None:
     """What gives unlabelled clips their people, or groups their masks, before there is a bundle."""
-    if not spec.groups:
-        return detecting(spec.detector)
-    if not (settings := spec.segmenter):
-        return Masking(spec)
-    return Masking(
-        spec, segmenter_version(settings), lambda: cpu_segmenter(*segmenter_graph(settings))
-    )
+
+    def masking(settings: SegmenterSettings) -> Masking:
+        version = segmenter_version(settings)
+        return Masking(spec, version, lambda: cpu_segmenter(*segmenter_graph(settings)))
+
+    return choose_finder(spec, detecting, masking)
 
 
 class Opened(NamedTuple):

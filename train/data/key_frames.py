@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ...runtime.base.cache import cache_folder, digest, identity, recall, rememb
 from ...runtime.base.errors import GroupactError
 from ...runtime.base.progress import track
 from ...runtime.bundle.reader import Bundle
-from ...runtime.bundle.settings import DetectorSettings, InputSettings, ModelSpec
+from ...runtime.bundle.settings import DetectorSettings, InputSettings, ModelSpec, SegmenterSettings
 from ...runtime.frames.people import NOBODY, People
 from ...runtime.frames.windows import DECISIONS_PER_SECOND
 from ...runtime.people.detector import Detections, Detector
@@ -75,25 +76,30 @@ class Detecting:
 Finder = Detecting | Masking
 
 
+def choose_finder(
+    spec: ModelSpec,
+    detecting: Callable[[DetectorSettings], Detecting | None],
+    masking: Callable[[SegmenterSettings], Masking],
+) -> Finder | None:
+    """Groups come with their boxes and need masks. Other clips need people."""
+    if spec.groups:
+        return masking(spec.segmenter) if spec.segmenter else Masking(spec)
+    return detecting(spec.detector) if spec.detector else None
+
+
 def finder_of(bundle: Bundle, backend: Backend) -> Finder | None:
     """What the runtime would use on this backend."""
-    spec = bundle.spec
-    backend = backend_for(backend, "segmenter" if spec.groups else "detector")
-    graphs = bundle.variant(backend.form).graphs
-    engine = f"{backend.name} {backend.hardware}"
-    if spec.groups and spec.segmenter:
-        return Masking(
-            spec, f"{graphs['segmenter']} {engine}", partial(open_auxiliary, backend, "segmenter")
-        )
-    if spec.groups:
-        return Masking(spec)
-    if spec.detector:
-        return Detecting(
-            spec.detector,
-            f"{graphs['detector']} {engine}",
-            partial(open_auxiliary, backend, "detector"),
-        )
-    return None
+
+    def network(name: str) -> tuple[str, Callable[[], Any]]:
+        own = backend_for(backend, name)
+        version = f"{bundle.variant(own.form).graphs[name]} {own.name} {own.hardware}"
+        return version, partial(open_auxiliary, own, name)
+
+    return choose_finder(
+        bundle.spec,
+        lambda settings: Detecting(settings, *network("detector")),
+        lambda _: Masking(bundle.spec, *network("segmenter")),
+    )
 
 
 def frames_in_span(clip: Clip) -> list[int]:
