@@ -45,7 +45,7 @@ class Fetcher:
     def locate(self) -> str | None:
         """Where the playlist is, after any redirection. None if it cannot be had."""
         reply = self._get(self._address.url, {})
-        return reply and str(reply.url)
+        return str(reply.url) if reply else None
 
     def __call__(self, url: str, _flags: int, options: dict[str, str]) -> io.BytesIO:
         """Stands in for FFmpeg's opening of each playlist, key and segment."""

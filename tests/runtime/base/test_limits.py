@@ -59,13 +59,12 @@ def test_a_link_out_of_the_bundle_is_not_followed(pattern, bundle_copy, tmp_path
 def test_a_graph_cannot_take_its_weights_from_another_file(bundle_copy, tmp_path, monkeypatch):
     onnx = pytest.importorskip("onnx")
     monkeypatch.chdir(tmp_path)
-    path = next(bundle_copy.glob("rgb.head.fp32.*"))
-    onnx.save(
-        onnx.load(path), tmp_path / "moved.onnx", save_as_external_data=True, location="outside"
-    )
-    path.write_bytes((tmp_path / "moved.onnx").read_bytes())
     manifest = json.loads((bundle_copy / "manifest.json").read_text())
-    manifest["checksums"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
+    for path in bundle_copy.glob("rgb.head.*.onnx"):  # whichever precision is chosen
+        moved = tmp_path / "moved.onnx"
+        onnx.save(onnx.load(path), moved, save_as_external_data=True, location=f"{path.stem}.bin")
+        path.write_bytes(moved.read_bytes())
+        manifest["checksums"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
     (bundle_copy / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(GroupactError, match="refers to a file outside itself"):
         Recognizer(bundle_copy)
