@@ -8,6 +8,7 @@ from av.container import InputContainer
 
 from ..base.errors import GroupactError
 from ..frames.frame import Frame
+from .container import stated_frames
 from .display import Display
 
 log = logging.getLogger(__name__)
@@ -137,7 +138,7 @@ class Playback:
         tick, stated = float(stream.time_base or 0), 0.0
         slack = max(MISSING_SECONDS, 2 / self._rate)  # the last frame may state no length
         if kind == "avi":  # it counts ticks as frames, with a picture or without
-            stated = stream.frames * tick
+            stated = stated_frames(stream) * tick
         elif self._packets < stream.frames:
             stated, slack = (stream.duration or 0) * tick, 1.5 / self._rate
         elif kind in STATES_ITS_LENGTH:

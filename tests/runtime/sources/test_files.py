@@ -2,6 +2,7 @@
 
 import struct
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -92,6 +93,16 @@ def test_an_animated_picture_is_a_video(tmp_path):
     first, *others = map(Image.fromarray, PICTURES[:4])
     first.save(tmp_path / "a.png", save_all=True, append_images=others, duration=100)
     assert [frame.time for frame in frames(tmp_path / "a.png")] == pytest.approx([0, 0.1, 0.2, 0.3])
+
+
+def test_an_avi_that_was_written_to_a_pipe_is_whole(tmp_path):
+    with (tmp_path / "a.avi").open("wb") as file:
+        pipe = SimpleNamespace(write=file.write)  # with no seek, the header's length stays a guess
+        with av.open(pipe, "w", "avi") as container:
+            stream = container.add_stream("mpeg4", 25, width=128, height=96)
+            for picture in [*(av.VideoFrame.from_ndarray(p.copy()) for p in PICTURES[:5]), None]:
+                container.mux(stream.encode(picture))
+    assert [frame.index for frame in frames(tmp_path / "a.avi")] == list(range(5))
 
 
 def test_a_title_in_another_encoding_is_no_damage(tmp_path):
