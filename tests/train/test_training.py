@@ -192,7 +192,7 @@ def test_a_killed_and_resumed_run_equals_an_unbroken_one(clips, tmp_path):
         weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0
     )
     assert sorted(p.name for p in (tmp_path / "broken").iterdir() if p.name[0] != ".") == [
-        "checkpoint.safetensors", "curves.png", "history.json",
+        "checkpoint.safetensors", "curves.png", "data.json", "history.json",
     ]  # fmt: skip
     assert (
         "already holds a trained model" in groupact(*arguments, tmp_path / "whole", status=2).stderr
