@@ -2,6 +2,7 @@ import ctypes
 import logging
 import os
 import shutil
+import signal
 import sys
 import zlib
 from functools import cache
@@ -21,6 +22,8 @@ from support import BUNDLE, RUN
 if not find_spec("torch"):  # a machine that only runs bundles
     collect_ignore = ["runtime/gpu/test_head.py", "runtime/backends/test_streaming.py"]
 
+# A shell ignores Ctrl-C for a job in the background, and the tested commands would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
 
