@@ -13,11 +13,13 @@ import typer
 
 from groupact import api
 from groupact.cli.tables import print_table
+from groupact.export.bundle_writer import export_bundle
 from groupact.runtime.sources import open_recording
 from groupact.runtime.watch.alarm import Alarm
 from groupact.runtime.watch.dataset import write_dataset
 from groupact.runtime.watch.store import Store, read_alarms
 from groupact.runtime.watch.watcher import Watcher
+from groupact.train.checkpoint import load_checkpoint
 
 # With no cooldown and a short gap, half a minute can show more than one alarm.
 SITE = """
@@ -49,7 +51,7 @@ def main(run: Path, data: Path, video: Path, out: Path, threshold: float = 0.8) 
         command = ["ffmpeg", "-v", "error", "-i", video, cut, middle, "-preset", "veryfast"]
         subprocess.run([*command, out / f"{half}.mp4"], check=True)
     (activity,) = set(api.info(run)["activities"]) - {"calm"}
-    api.export(run, out / "before/bundle")
+    export_bundle(load_checkpoint(run), out / "before/bundle")
     if not (false := watched(out / "before", "first", activity, threshold)):
         raise SystemExit("The first half raises no alarm. Lower --threshold.")
     with Store(store := out / "before/first/store") as opened:
@@ -57,7 +59,7 @@ def main(run: Path, data: Path, video: Path, out: Path, threshold: float = 0.8) 
             opened.review(alarm.id, "wrong", "calm")
     write_dataset(store, out / "reviewed")
     better = api.train(out / "reviewed", out / "after/run", start=run)
-    api.export(better, out / "after/bundle")
+    export_bundle(load_checkpoint(better), out / "after/bundle")
     rows = []
     for name, model in (("before", run), ("after", better)):
         alarms = watched(out / name, "second", activity, threshold)
