@@ -4,7 +4,7 @@ from pydantic import Field
 
 from .strict import Settings
 
-CONFIRM_MARGIN = 0.15
+CONFIRM_MARGIN = 0.125
 
 
 class DetectorSettings(Settings):

@@ -12,7 +12,10 @@ from .detector import Detections, areas, overlaps, shared_areas
 
 MEMORY_SECONDS = 1.5  # how long a person may be hidden and keep their id
 COAST_SECONDS = 0.45  # how long they keep a box: one missed detection at 2.5 a second
-BEHIND = 0.8  # the share of their box that is covered when they pass behind someone
+BEHIND_SECONDS = 0.9  # and how long behind someone else, where no detector could find them
+BEHIND = 0.8  # the share of their box that is then covered
+SLIVER = 0.2  # width over height; a narrower box at the picture's side is mostly outside it
+EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
 SURE_OVERLAP, LOW_SCORE_OVERLAP = 0.3, 0.4
 # Standard deviations of centre x, centre y, width and height, in heights of the person.
 MEASUREMENT = np.array([0.04, 0.04, 0.08, 0.08])
@@ -64,7 +67,7 @@ class Tracker:
         """Start a new scene. Ids are never used again."""
         self._tracks = self._tracks[:0]
 
-    def update(self, found: Detections, time: float, view: np.ndarray | None = None) -> People:
+    def update(self, found: Detections, time: float, view: np.ndarray = EVERYWHERE) -> People:
         """The detections that continue or start a track, and the briefly hidden, by rising id."""
         tracks = self._tracks
         # However long ago the last detection was, those in it get two chances to be found again.
@@ -89,23 +92,23 @@ class Tracker:
         new = np.flatnonzero(is_sure & (ids == 0))
         ids[new] = self._start(found.boxes[new], found.scores[new], time)
         hidden = self._hidden(found.boxes[ids > 0], view)
+        widths, heights = (found.boxes[:, 2:] - found.boxes[:, :2]).T
+        ids[_at_side(found.boxes, view) & (widths < SLIVER * heights)] = 0
         boxes = np.vstack([found.boxes[ids > 0], _corners(hidden)])
         ids = np.concatenate([ids[ids > 0], hidden["id"]])
         return People(boxes[ids.argsort()], np.sort(ids))
 
-    def _hidden(self, found: np.ndarray, view: np.ndarray | None) -> np.ndarray:
+    def _hidden(self, found: np.ndarray, view: np.ndarray) -> np.ndarray:
         """The tracks that were not found, and keep a box all the same."""
         tracks, boxes = self._tracks, self.boxes
         absent, age = self._time - tracks["seen"], tracks["seen"] - tracks["born"]
         is_behind = shared_areas(boxes, found).max(axis=1, initial=0) >= BEHIND * areas(boxes)
         # A box that is much like the one in front was the same person, found twice.
         is_behind &= overlaps(boxes, found).max(axis=1, initial=0) < LOW_SCORE_OVERLAP
-        is_trusted = (age >= COAST_SECONDS) | (is_behind & tracks["is_confirmed"])
-        is_kept = is_trusted & (absent <= COAST_SECONDS)
-        if view is not None:  # someone who has walked out of the picture is not hidden
-            centres = tracks["state"][:, :2, 0]
-            is_kept &= ((view[:2] < centres) & (centres < view[2:])).all(axis=1)
-        return tracks[is_kept & (absent > 0)]
+        is_kept = (age >= COAST_SECONDS) & (absent <= COAST_SECONDS)
+        is_kept |= is_behind & tracks["is_confirmed"] & (absent <= BEHIND_SECONDS)
+        # Someone who is lost at the side has walked out of the picture.
+        return tracks[is_kept & (absent > 0) & ~_at_side(boxes, view)]
 
     def _predict(self, time: float) -> None:
         tracks, step, self._time = self._tracks, time - self._time, time
@@ -161,6 +164,11 @@ class Tracker:
         self._tracks = np.concatenate([self._tracks, tracks])
         self._next_id += len(boxes)
         return tracks["id"] * tracks["is_confirmed"]
+
+
+def _at_side(boxes: np.ndarray, view: np.ndarray) -> np.ndarray:
+    margin = MEASUREMENT[0] * (boxes[:, 3] - boxes[:, 1])
+    return (boxes[:, 0] - margin <= view[0]) | (boxes[:, 2] + margin >= view[2])
 
 
 def _corners(tracks: np.ndarray) -> np.ndarray:
