@@ -1,19 +1,19 @@
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
 import torch
-from scipy.optimize import linear_sum_assignment
 
+import detection
 from figure_detector import write_detector
 from groupact.export.detector import cpu_detector, detector_graph
-from groupact.export.to_onnx import export_bundle
-from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime import GroupactError
 from groupact.runtime.bundle.settings import DetectorSettings
-from groupact.runtime.people.detector import overlaps
-from groupact.runtime.people.mot import read_mot
-from groupact.train.checkpoint import load_checkpoint
+from groupact.runtime.frames.windows import default_hop
+from groupact.runtime.people.follower import Follower
 from groupact.train.recipe import load_recipe
-from support import RUN, texture
+from support import texture
 
 
 def test_a_file_that_breaks_the_contract_is_refused(tmp_path):
@@ -56,20 +56,10 @@ def test_sigmoid_detectors_export_as_transformers_computes_them(family, tmp_path
 
 
 @pytest.mark.slow
-def test_the_default_detector_finds_people_in_the_street(real_data, tmp_path):
-    model, edge = load_checkpoint(RUN), load_recipe("edge")
-    seats = model.spec.input.model_copy(update={"actors": edge.input.actors})
-    model = type(model)(
-        model.spec.model_copy(update={"detector": edge.detector, "input": seats}), model.branches
-    )
-    recognizer = Recognizer(export_bundle(model, tmp_path / "bundle").folder)
-    found = people = shown = 0
-    for sequence in (real_data / "mot").iterdir():
-        truth = read_mot(sequence / "gt.txt")
-        for decision in recognizer.run(sequence / "video.mp4"):
-            boxes = np.array([actor.box for actor in decision.actors])
-            hits = overlaps(truth[decision.frame].boxes, boxes) >= 0.5
-            found += hits[linear_sum_assignment(hits, maximize=True)].sum()
-            people, shown = people + len(hits), shown + len(boxes)
-    assert found / people >= 0.85
-    assert found / shown >= 0.8
+def test_the_default_detector_finds_people_in_the_street(real_data):
+    edge = load_recipe("edge")
+    follower = partial(Follower, cpu_detector(*detector_graph(edge.detector)))
+    hop = default_hop(edge.input, stride=3)  # its flow has three segments of three fields
+    recall, precision = detection.score(detection.streets(real_data), follower, edge.input, hop)
+    assert recall >= 0.85
+    assert precision >= 0.8
