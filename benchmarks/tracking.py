@@ -1,6 +1,6 @@
-"""The detector's recall, and the tracker against roboflow's ByteTrack on the same detections.
+"""The tracker against roboflow's ByteTrack on the same detections.
 
-python benchmarks/people.py BUNDLE FOLDER, with SEQUENCE/video.mp4, gt.txt and det.txt in it.
+python benchmarks/tracking.py BUNDLE FOLDER, with SEQUENCE/video.mp4, gt.txt and det.txt in it.
 Needs the `trackers` package.
 """
 
@@ -70,18 +70,9 @@ def main(bundle: Path, folder: Path) -> None:
     recognizer = Recognizer(bundle)
     settings, detector = recognizer.spec.detector, recognizer.auxiliaries["detector"]
     assert settings
-    recalls, rows = [], []
+    rows = []
     for sequence in sorted(path.parent for path in folder.glob("*/gt.txt")):
         source, labels = open_recording(sequence / "video.mp4"), read_mot(sequence / "gt.txt")
-        found = true = shown = 0
-        for decision in recognizer.run(sequence / "video.mp4"):
-            boxes = np.array([actor.box for actor in decision.actors]).reshape(-1, 4)
-            matches = hits(labels[decision.frame], boxes)
-            found += matches[linear_sum_assignment(matches, maximize=True)].sum()
-            true, shown = true + len(matches), shown + len(boxes)
-        recalls.append(
-            (sequence.name, f"{found}/{true}", percent(found / true), percent(found / shown))
-        )
         own = [detector.detect(frame) for frame in source.frames()]
         public = list(public_detections(sequence / "det.txt", len(own)))
         for name, detections in (("bundle's", own), ("det.txt", public)):
@@ -105,7 +96,6 @@ def main(bundle: Path, folder: Path) -> None:
                 rows.append(
                     (sequence.name, name, f"{rate:.1f}", *(percent(float(s)) for s in scores))
                 )
-    print_table(("Sequence", "People found", "Recall", "Precision"), recalls)
     print_table(
         ("IDF1", "Detections", "Rate", "groupact", "ByteTrack", "ByteTrack, our thresholds"), rows
     )
