@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 def assert_runs(program, scene, call):
     found = records(call(program, "run", scene.video, "--boxes", scene.boxes, "--bundle", BUNDLE))
-    assert [one["activity"] for one in found[4::8]] == ["gather", "queue", "walk", "scatter"]
+    assert [one["activity"] for one in found[3::5]] == ["gather", "queue", "walk", "scatter"]
 
 
 def assert_watches(program, scene, folder, environment):

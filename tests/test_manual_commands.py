@@ -84,7 +84,7 @@ def test_the_commands_run(page, users_files, tmp_path, monkeypatch):
         if page.name != "README.md":
             arguments = [f"{one}.toml" if one in TINY else one for one in arguments]
         if arguments[0] == "train":
-            shutil.rmtree("run")
+            shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
         outputs = ("--out", "--render", "--plot", "--trace", "--output-dir")
         status = app(arguments, standalone_mode=False)
         assert not status or arguments[0] in ("calibrate", "verify"), arguments  # a verdict

@@ -53,7 +53,7 @@ def test_without_an_output_folder_a_bad_file_stops_no_other(scene, detecting_bun
     (videos / "day0/0.mp4").rename(videos / "day0/last.mp4")
     result = groupact("run", videos, "--bundle", detecting_bundle, status=2)
     assert "bad.MP4" in result.stderr
-    assert len(records(result.stdout)) == 32
+    assert len(records(result.stdout)) == 22
 
 
 @pytest.mark.slow

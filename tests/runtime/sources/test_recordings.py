@@ -21,9 +21,11 @@ def picture_at(time):
 
 def assert_tells_the_story(bundle, video, **outputs):
     decisions = list(Recognizer(bundle).run(video, **outputs))
-    assert [one.time for one in decisions] == pytest.approx(np.arange(32) * 0.24, abs=0.03)
-    away_from_cuts = [one.activity for index, one in enumerate(decisions) if index % 8]
-    assert away_from_cuts == [activity for activity in ACTIVITIES for _ in range(7)]
+    assert [one.time for one in decisions] == pytest.approx(np.arange(22) * 0.36, abs=0.03)
+    for one in decisions:
+        episode, frame = divmod(round(one.time * 25), EPISODE_FRAMES)
+        if 6 <= frame <= EPISODE_FRAMES - 6:  # away from the cuts
+            assert one.activity == ACTIVITIES[episode], one.time
     return decisions
 
 
@@ -52,8 +54,8 @@ def test_a_change_of_resolution_is_survived(detecting_bundle, tmp_path):
     decisions = assert_tells_the_story(
         detecting_bundle, tmp_path / "joined.ts", render=tmp_path / "out.mp4"
     )
-    assert {a.box[3] - a.box[1] for a in decisions[4].actors} == {66}
-    assert {a.box[3] - a.box[1] for a in decisions[20].actors} == {132}
+    assert {a.box[3] - a.box[1] for a in decisions[3].actors} == {66}
+    assert {a.box[3] - a.box[1] for a in decisions[13].actors} == {132}
 
 
 @pytest.mark.slow
