@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..runtime.backends.host.onnxruntime import onnxruntime_cpu
@@ -18,7 +18,7 @@ from .forms import Candidates, Fitted, Graphs, fp32_graphs, store_forms
 from .gate import Gate
 from .half import fit_half, safe_halves
 from .int8 import IntegerForm
-from .integer_network import IntegerNetwork, integer_networks
+from .integer_network import IntegerNetwork, Layer, integer_graphs, integer_networks
 from .plot import plot_sensitivity
 from .ranges import Method
 from .recording import record
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 
 PLOT = "sensitivity.png"
 KEPT_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)  # of the convolutions; beyond, INT8 gains little
-Layer = tuple[str, str]  # a network, and a node in it
 
 
 def calibrate(
@@ -98,16 +97,21 @@ class _Search:
     def fit(self, form: IntegerForm, higher: Graphs) -> Fitted:
         """`higher` has the graphs for the networks that stay in floating point."""
         candidates = self._candidates
-        choices: list[Graphs] = [{n: self._networks[n].graph(form) for n in self._auxiliaries}]
-        choices += [higher] if higher is not candidates.plain else []
-        auxiliaries, verdicts = candidates.with_auxiliaries(form, choices)
-        whole = [name for name, graph in auxiliaries.items() if graph is not choices[0][name]]
-        verdicts = {name: one for name, one in verdicts.items() if name not in whole}
+        # On a CPU, INT8 products save a third of DETR's time. TensorRT does them in FP16.
+        ways = [True, False] if form == "uint8" else [False]
+        auxiliaries, verdicts = {}, {}
+        for name in self._auxiliaries:
+            tries = (self._networks[name].graph(form, products=one) for one in ways)
+            if agreeing := candidates.first_agreeing(name, form, tries):
+                auxiliaries[name], verdicts[name] = agreeing
+            else:
+                auxiliaries[name] = candidates.float_auxiliary(name, form, higher[name])
+        whole = [name for name in auxiliaries if name not in verdicts]
         floats = {**higher, **auxiliaries}
         whole += [name for name in higher if name not in self._networks]
         trials = list(self._layers_to_keep())
         for kept in trials:
-            graphs = floats | {name: self._quantised(name, form, kept) for name in self._own}
+            graphs = floats | integer_graphs(candidates.bundle, self._networks, form, kept)
             if kept is trials[-1] or candidates.is_promising(form, graphs):
                 verdict = candidates.judge(form, graphs)
                 if verdict.outcome != "failed":
@@ -124,6 +128,3 @@ class _Search:
         layers.sort(key=lambda layer: -self.sensitivity[layer[0]][layer[1]])
         for count in sorted({math.ceil(share * len(layers)) for share in KEPT_SHARES}):
             yield layers[:count]
-
-    def _quantised(self, name: str, form: IntegerForm, kept: Collection[Layer]) -> bytes:
-        return self._networks[name].graph(form, {node for network, node in kept if network == name})

@@ -1,7 +1,7 @@
 """Graphs in one numeric form: trying them at the gate, and storing them in the bundle."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
 
 
 def fp32_graphs(bundle: Bundle) -> dict[str, onnx.ModelProto]:
-    files = bundle.variant("fp32").graphs
+    files = bundle.files("fp32")
     return {name: onnx.load_from_string(bundle.read(file)) for name, file in files.items()}
 
 
@@ -48,35 +48,34 @@ class Candidates:
     """Puts graphs through the gate, and runs none twice."""
 
     def __init__(self, bundle: Bundle, gate: Gate) -> None:
-        self._bundle, self._gate = bundle, gate
-        self.plain = {name: bundle.graph("fp32", name) for name in bundle.variant("fp32").graphs}
+        self.bundle, self._gate = bundle, gate
+        self.plain = {name: bundle.graph("fp32", name) for name in bundle.files("fp32")}
 
     def judge(self, form: Form, graphs: Graphs) -> Verdict:
-        return self._gate.judge(backend_on(self._bundle, form, graphs), self._versions(graphs))
+        return self._gate.judge(backend_on(self.bundle, form, graphs), self._versions(graphs))
 
     def is_promising(self, form: Form, graphs: Graphs) -> bool:
-        candidate = backend_on(self._bundle, form, graphs)
+        candidate = backend_on(self.bundle, form, graphs)
         return self._gate.is_promising(candidate, self._versions(graphs))
 
-    def with_auxiliaries(
-        self, form: Form, choices: Sequence[Graphs]
-    ) -> tuple[Graphs, dict[str, Verdict]]:
-        """Each one's first graph that agrees with FP32 and its verdict, or else FP32's graph."""
-        chosen, verdicts = {}, {}
-        for name in self._bundle.spec.auxiliaries:
-            for graphs in choices:
-                verdict = self._gate.judge_auxiliary(name, backend_on(self._bundle, form, graphs))
-                if agrees(verdict):
-                    chosen[name], verdicts[name] = graphs[name], verdict
-                    break
-                log.info("The %s agrees on %.0f%% in %s.", name, 100 * verdict.agreement, form)
-            else:
-                chosen[name] = self.plain[name]
-                self._gate.takes_reference(name, form)
-        return chosen, verdicts
+    def first_agreeing(
+        self, name: str, form: Form, graphs: Iterable[bytes]
+    ) -> tuple[bytes, Verdict] | None:
+        """Of the graphs for an auxiliary network."""
+        for graph in graphs:
+            verdict = self._gate.judge_auxiliary(name, backend_on(self.bundle, form, {name: graph}))
+            if agrees(verdict):
+                return graph, verdict
+            log.info("A %s in %s agrees on %.0f%%.", name, form, 100 * verdict.agreement)
+        return None
+
+    def float_auxiliary(self, name: str, form: Form, graph: bytes) -> bytes:
+        """`graph`, which is FP32's or has agreed with it, and is taken to be as fast."""
+        self._gate.takes_reference(name, form)
+        return graph
 
     def _versions(self, graphs: Graphs) -> Versions:
-        chains = {b: self._bundle.manifest.networks(b) for b in self._bundle.spec.branches}
+        chains = {b: self.bundle.manifest.networks(b) for b in self.bundle.spec.branches}
         return {
             branch: REFERENCE
             if all(graphs[name] is self.plain[name] for name in chain)

@@ -37,8 +37,13 @@ def safe_halves(
 
 
 def fit_half(candidates: Candidates, halves: Mapping[str, bytes], kept: list[str]) -> Fitted:
-    graphs, verdicts = candidates.with_auxiliaries("fp16", [halves])
-    whole, graphs = [name for name in graphs if name not in verdicts], {**halves, **graphs}
+    graphs, verdicts, whole = dict(halves), {}, []
+    for name in candidates.bundle.spec.auxiliaries:
+        if agreeing := candidates.first_agreeing(name, "fp16", [halves[name]]):
+            verdicts[name] = agreeing[1]
+        else:
+            graphs[name] = candidates.float_auxiliary(name, "fp16", candidates.plain[name])
+            whole.append(name)
     return Fitted(graphs, kept + whole, candidates.judge("fp16", graphs), verdicts)
 
 

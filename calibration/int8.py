@@ -11,6 +11,7 @@ from onnxruntime.quantization.calibrate import TensorsData
 
 from ..export.graphs import ancestors, attribute, descendants
 from .ranges import Ranges
+from .state import MOVES, state_tensors
 
 IntegerForm = Literal["int8", "uint8"]
 # Operators that ONNX Runtime runs on integers, or that only move them.
@@ -29,12 +30,19 @@ SMALLEST_MATRIX = 1 << 14  # weights; a smaller one is not worth its rounding
 
 
 def to_integer(
-    source: onnx.ModelProto, form: IntegerForm, ranges: Ranges, kept: Collection[str] = ()
+    source: onnx.ModelProto,
+    form: IntegerForm,
+    ranges: Ranges,
+    kept: Collection[str] = (),
+    state: Ranges | None = None,
+    products: bool = False,
 ) -> onnx.ModelProto:
     """Convolutions in INT8, but for the nodes named in `kept`, and matrices stored as INT8.
 
     TensorRT's "int8" is symmetric, with float bias and Q/DQ on the inputs of convolutions. ONNX
-    Runtime's "uint8" has unsigned activations, which absorb each ReLU.
+    Runtime's "uint8" has unsigned activations, which absorb each ReLU. There, `state` has the
+    ranges of what the stages before and after share with this one, and `products` multiplies the
+    large matrices in INT8 too.
     """
     model = onnx.shape_inference.infer_shapes(source)
     nodes = list(model.graph.node)
@@ -46,10 +54,15 @@ def to_integer(
     inside |= {node.output[0] for node in nodes if node.op_type == "MaxPool"} & upstream
     inside |= {n.output[0] for n in nodes if n.op_type == "Relu" and n.input[0] in convolved}
     inside -= {value.name for value in model.graph.output} - convolved
+    is_signed, matrices = form == "int8", _matrices(model)
+    for port, extent in (state or {}).items() if not is_signed else ():
+        # Left out here, these run on integers once `with_integer_state` has joined the stages.
+        shared = state_tensors(model.graph, port)
+        ranges = ranges | dict.fromkeys(shared, extent)
+        inside -= {node.output[0] for node in nodes if node.op_type in MOVES} & shared
     inside -= _beside_kept(nodes, kept)
     extremes = {name: tuple(np.array(v, np.float32) for v in pair) for name, pair in ranges.items()}
     onnx.helper.set_model_props(model, {"onnx.infer": "onnxruntime.quant"})  # shapes are known
-    is_signed = form == "int8"
     quantiser = QDQQuantizer(
         model,
         per_channel=True,
@@ -66,7 +79,10 @@ def to_integer(
         # TensorRT fuses a sum into one convolution, and stays in INT8 if the other term is INT8.
         if node.op_type == "Add" and node.output[0] in inside and convolved >= set(node.input):
             quantiser.quantize_activation_tensor(node.input[1])
-    for name, axis in _matrices(model).items():
+    for node in nodes if products and not is_signed else ():
+        if matrices.keys() & node.input[1:2]:
+            quantiser.quantize_activation_tensor(node.input[0])
+    for name, axis in matrices.items():
         quantiser.quantize_weight_tensor_per_channel(name, axis)
     quantiser.quantize_model()
     quantiser.model.topological_sort()

@@ -15,7 +15,7 @@ class Spool:
     """It keeps what fits in a quarter of the free space. The caller makes the rest again."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._room = min(MOST_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
         self._places: dict[Hashable, tuple[int, int]] = {}
@@ -26,8 +26,12 @@ class Spool:
     def keep(self, key: Hashable, arrays: Sequence[np.ndarray]) -> None:
         start = self._file.seek(0, os.SEEK_END)
         if start + sum(one.nbytes for one in arrays) <= self._room:
-            for one in arrays:
-                np.save(self._file, one)
+            try:
+                for one in arrays:
+                    np.save(self._file, one)
+            except OSError:  # the disk has filled since, or has a quota
+                self._room = 0
+                return
             self._places[key] = start, len(arrays)
 
     def read(self, key: Hashable) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 import runpy
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -14,7 +15,7 @@ from groupact.export.graphs import to_graph
 from groupact.export.half import to_half
 from groupact.export.parity import check_parity, make_probe
 from groupact.models.branch import Branch
-from groupact.models.inference import inference_head, inference_stages
+from groupact.models.inference import batched_stages, inference_head, inference_stages
 from groupact.runtime.backends.auxiliaries import auxiliary_answer
 from groupact.runtime.backends.host.onnxruntime import onnxruntime_cpu
 from groupact.runtime.backends.host.sessions import CpuSession
@@ -29,7 +30,14 @@ from groupact.runtime.bundle.inputs import INPUTS
 from groupact.runtime.bundle.manifest import Form, Variant
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.bundle.settings import BranchName
-from groupact.runtime.bundle.stages import Stage, input_names, output_names, stage_networks
+from groupact.runtime.bundle.stages import (
+    Stage,
+    batched_name,
+    input_names,
+    output_names,
+    stage_networks,
+    step_names,
+)
 from groupact.runtime.people.actors import Slots
 from groupact.train.checkpoint import Model
 from groupact.train.evaluate import Eager
@@ -47,11 +55,10 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
     eager, references = Eager(model, torch.device("cpu")), {}
     with draft_bundle(destination) as draft:
 
-        def add(network: str, graph: onnx.ModelProto) -> None:
-            for form, version in zip(graphs, (graph, to_half(graph)), strict=True):
-                graphs[form][network] = draft.add(
-                    f"{network}.{form}", "onnx", version.SerializeToString()
-                )
+        def add(network: str, graph: onnx.ModelProto, *forms: Form) -> None:
+            for form in forms or graphs:
+                content = (graph if form == "fp32" else to_half(graph)).SerializeToString()
+                graphs[form][network] = draft.add(f"{network}.{form}", "onnx", content)
 
         for name, branch in track(list(model.branches.items()), "Exporting"):
             frames = probe_frames(probe, spec.input, name)
@@ -60,9 +67,11 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
             deployed = Branch(branch.backbone, inference_head(branch.head))
             weights |= {k: v.numpy() for k, v in deployed.state_dict(prefix=f"{name}.").items()}
             chain = _stage_graphs(deployed, frames)
-            stages |= {name: tuple(stage for stage, _ in chain)} if chain else {}
-            for network, (_, graph) in zip(stage_networks(name, len(chain)), chain, strict=True):
-                add(network, graph)
+            stages |= {name: tuple(one.stage for one in chain)} if chain else {}
+            for network, one in zip(stage_networks(name, len(chain)), chain, strict=True):
+                add(network, one.graph)
+                if one.batched:  # in FP32 alone: Winograd's sums would magnify FP16's rounding
+                    add(batched_name(network), one.batched, "fp32")
             add(f"{name}.head", _head_graph(name, deployed, slots, references[name]))
         for network, content in auxiliaries.items():
             add(network, onnx.load_from_string(content))
@@ -83,12 +92,22 @@ def export_bundle(model: Model, destination: Path) -> Bundle:
     return Bundle(destination)
 
 
-def _stage_graphs(branch: Branch, frames: np.ndarray) -> list[tuple[Stage, onnx.ModelProto]]:
-    chain = []
-    for level, stage in enumerate(inference_stages(branch.backbone, torch.tensor(frames)[None])):
+class _StageGraphs(NamedTuple):
+    stage: Stage
+    graph: onnx.ModelProto
+    batched: onnx.ModelProto | None
+
+
+def _stage_graphs(branch: Branch, frames: np.ndarray) -> list[_StageGraphs]:
+    traced, chain = inference_stages(branch.backbone, torch.tensor(frames)[None]), []
+    batches = batched_stages(branch.backbone, traced)
+    for level, stage in enumerate(traced):
         names = input_names(level, len(stage.inputs)), output_names(stage.maps)
         graph = to_graph(stage.module, stage.inputs, *names)
-        chain.append((Stage(span=stage.span, spacing=stage.spacing), graph))
+        module, steps, count = next(batches, (None, (), 1))
+        batched = module and to_graph(module, steps, step_names(len(steps)), output_names(count))
+        geometry = Stage(span=stage.span, spacing=stage.spacing, batch=count)
+        chain.append(_StageGraphs(geometry, graph, batched))
     return chain
 
 

@@ -17,7 +17,7 @@ from ..runtime.gpu.engines.store import build_for, bundled_engines, engine_key, 
 
 def build_engines(bundle: Bundle, precision: Precision, architecture: str | None) -> list[Path]:
     """Put an engine for each graph in the bundle: for `architecture`, or for this machine's GPU."""
-    graphs = list(bundle.variant(precision).graphs.values())
+    graphs = list(bundle.files(precision).values())
     target: Device | int = parse_architecture(architecture) if architecture else _own_gpu()
     paths = []
     with nullcontext() if isinstance(target, int) else target.active():
@@ -32,7 +32,7 @@ def build_engines(bundle: Bundle, precision: Precision, architecture: str | None
 def trtexec_lines(bundle: Bundle, precision: Precision) -> list[str]:
     """Shell commands. Their flags mean the same in TensorRT 10 and 11."""
     commands = [["mkdir", "-p", "--", str(bundled_engines(bundle))]]
-    for graph in bundle.variant(precision).graphs.values():
+    for graph in bundle.files(precision).values():
         commands.append([
             "trtexec", f"--onnx={bundle.folder / graph}",
             f"--saveEngine={trtexec_engine(bundle, graph)}",

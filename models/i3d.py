@@ -95,11 +95,16 @@ class Mixed(nn.Module):
         self.b2a, self.b2b = Unit(inputs, b2a), Unit(b2a, b2b, 3)
         self.b3a, self.b3b = Pool((3, 3, 3), (1, 1, 1)), Unit(inputs, b3b)
 
+    def paths(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [
+            (self.b0a, self.b0),
+            (self.b1a, self.b1b),
+            (self.b2a, self.b2b),
+            (self.b3a, self.b3b),
+        ]
+
     def forward(self, clip: Tensor) -> Tensor:
-        paths = ((self.b1a, self.b1b), (self.b2a, self.b2b), (self.b3a, self.b3b))
-        return torch.cat(
-            [second(first(clip)) for first, second in ((self.b0a, self.b0), *paths)], dim=1
-        )
+        return torch.cat([second(first(clip)) for first, second in self.paths()], dim=1)
 
 
 class I3D(Backbone):

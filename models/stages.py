@@ -9,7 +9,8 @@ from torch import Tensor, nn
 class Stage(NamedTuple):
     """Takes `span` frames, or outputs of the stage before, that lie `spacing` frames apart.
 
-    Each input is `[1, span, C, H, W]`, and each output `[1, C', H', W']`.
+    Each input is `[1, span, C, H, W]`, and each output `[1, C', H', W']`. A chain may keep
+    its channels last, but for its frames and its final maps.
     """
 
     module: nn.Module

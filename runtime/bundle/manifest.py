@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -80,6 +81,10 @@ class Manifest(Settings):
         return [*stage_networks(branch, len(self.stages_of(branch))), f"{branch}.head"]
 
     @property
+    def branch_networks(self) -> list[str]:
+        return [name for branch in self.model.branches for name in self.networks(branch)]
+
+    @property
     def stride(self) -> int:
         """Windows share their stages' work when they lie a multiple of this many frames apart."""
         return math.lcm(*(stage.spacing for chain in self.stages.values() for stage in chain))
@@ -90,8 +95,10 @@ class Manifest(Settings):
             raise ValueError("there are no fp32 graphs")
         if any(reach(chain) > self.model.input.shape(b)[0] for b, chain in self.stages.items()):
             raise ValueError("a backbone's stages do not fit its window")
-        networks = {name for branch in self.model.branches for name in self.networks(branch)}
-        networks |= set(self.model.auxiliaries)
+        pairs = (pair for chain in self.stages.values() for pair in pairwise(chain))
+        if any(one.batch > 1 and following.spacing % one.spacing for one, following in pairs):
+            raise ValueError("a stage's batch does not fit the next stage")
+        networks = {*self.branch_networks, *self.model.auxiliaries}
         for form, variant in self.variants.items():
             if missing := networks - variant.graphs.keys():
                 raise ValueError(f"there is no {form} graph for {min(missing)}")

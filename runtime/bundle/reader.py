@@ -31,6 +31,11 @@ class Bundle:
             )
         return self.manifest.variants[form]
 
+    def files(self, form: Form) -> dict[str, str]:
+        """The graphs that every backend needs, by network. Batched ones are for a CPU alone."""
+        graphs = self.variant(form).graphs
+        return {n: graphs[n] for n in (*self.manifest.branch_networks, *self.spec.auxiliaries)}
+
     def graph(self, form: Form, network: str) -> bytes:
         return self.read(self.variant(form).graphs[network])
 

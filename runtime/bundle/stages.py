@@ -12,6 +12,7 @@ class Stage(Settings):
 
     span: int = Field(ge=1, le=129)
     spacing: int = Field(default=1, ge=1, le=128)
+    batch: int = Field(default=1, ge=1, le=16)  # outputs of its batched graph, if it has one
 
 
 def reach(stages: Sequence[Stage]) -> int:
@@ -21,6 +22,15 @@ def reach(stages: Sequence[Stage]) -> int:
 
 def stage_networks(branch: str, count: int) -> list[str]:
     return [f"{branch}.{'backbone' if n == count - 1 else f'stage{n}'}" for n in range(count)]
+
+
+def batched_name(network: str) -> str:
+    return f"{network}batch"
+
+
+def step_names(count: int) -> list[str]:
+    """A batched graph takes each step, and gives each, as a tensor of its own."""
+    return [f"step{index}" for index in range(count)]
 
 
 def input_names(level: int, count: int) -> list[str]:

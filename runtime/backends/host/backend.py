@@ -10,7 +10,7 @@ from ...bundle.inputs import INPUTS
 from ...bundle.manifest import Form
 from ...bundle.reader import Bundle
 from ...bundle.settings import BranchName, Precision
-from ...bundle.stages import output_names
+from ...bundle.stages import batched_name, output_names, step_names
 from ...frames.windows import Window
 from ...people.actors import Slots
 from ..inputs import Steps
@@ -30,19 +30,21 @@ class HostBackend:
         bundle: Bundle,
         precision: Precision,
         form: Form,
+        batched: bool = False,
     ) -> None:
+        """With `batched`, it also loads the stages' batched graphs that the form has."""
         self.name, self.precision, self.form = name, precision, form
-        self.bundle, self._load = bundle, load
+        self.bundle, self._load, self._is_batched = bundle, load, batched
         # For a detector or segmenter that has earned another precision than the branches.
         self.auxiliary_backends: dict[str, Backend] = {}
 
     @cached_property
     def networks(self) -> dict[str, HostNetwork]:
-        return {
-            network: self._load(network)
-            for branch in self.bundle.spec.branches
-            for network in self.bundle.manifest.networks(branch)
-        }
+        names = list(self.bundle.manifest.branch_networks)
+        if self._is_batched:
+            graphs = self.bundle.variant(self.form).graphs
+            names += [one for one in map(batched_name, names) if one in graphs]
+        return {name: self._load(name) for name in names}
 
     def open_scorer(self, branches: Collection[BranchName] | None = None) -> "HostScorer":
         return HostScorer(self, branches or self.bundle.spec.branches)
@@ -61,8 +63,16 @@ class HostBranch:
 
     def __init__(self, backend: HostBackend, name: BranchName) -> None:
         self._name, manifest = name, backend.bundle.manifest
-        *stages, self._head = (backend.networks[one] for one in manifest.networks(name))
-        self._chain = StageChain(manifest.stages_of(name), partial(_run, stages), lambda _: [])
+        names, networks = manifest.networks(name), backend.networks
+        *stages, self._head = (networks[one] for one in names)
+        batched = {
+            level: partial(_run_batch, networks[one])
+            for level, one in enumerate(map(batched_name, names[:-2]))
+            if one in networks
+        }
+        self._chain = StageChain(
+            manifest.stages_of(name), partial(_run, stages), lambda _: [], batched
+        )
 
     def backbone(self, steps: Steps) -> list[np.ndarray]:
         maps: list[np.ndarray] = []
@@ -86,6 +96,15 @@ def _run(
 ) -> None:
     join = np.concatenate if level else np.stack  # a map has its batch axis already
     slot[:] = stages[level]({name: join(steps)[None] for name, steps in inputs.items()}).values()
+
+
+def _run_batch(
+    network: HostNetwork, steps: Sequence[np.ndarray], slots: Sequence[list[np.ndarray]]
+) -> None:
+    batches = (one.reshape(1, *one.shape[-3:]) for one in steps)  # a frame has no batch axis
+    outputs = network(dict(zip(step_names(len(steps)), batches, strict=True)))
+    for slot, name in zip(slots, output_names(len(slots)), strict=True):
+        slot[:] = [outputs[name]]
 
 
 class HostScorer:

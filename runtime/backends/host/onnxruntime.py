@@ -1,6 +1,7 @@
 """Networks in ONNX Runtime on the CPU."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,5 @@ def load_network(bundle: Bundle, form: Form, network: str) -> HostNetwork:
 
 def onnxruntime_cpu(bundle: Bundle, precision: Precision, form: Form | None = None) -> HostBackend:
     chosen: Form = form or form_of(precision, CPU)
-    return HostBackend(
-        "onnxruntime", lambda name: load_network(bundle, chosen, name), bundle, precision, chosen
-    )
+    load = partial(load_network, bundle, chosen)
+    return HostBackend("onnxruntime", load, bundle, precision, chosen, batched=True)

@@ -4,7 +4,7 @@ import io
 import platform
 import sys
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -92,6 +92,5 @@ class OpenVinoNetwork:
 
 def openvino_cpu(bundle: Bundle, precision: Precision) -> HostBackend:
     form = form_of(precision, CPU)
-    return HostBackend(
-        "openvino", lambda name: OpenVinoNetwork(bundle, form, name), bundle, precision, form
-    )
+    load = partial(OpenVinoNetwork, bundle, form)
+    return HostBackend("openvino", load, bundle, precision, form, batched=True)

@@ -1,6 +1,7 @@
 """Stepping through a video gives what each decision's own frames give in training."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -123,6 +124,60 @@ def test_a_step_pays_only_for_its_new_frames(hop, runs):
         chain.advance(tuple(frames), frames, total := [])
         assert total == [7 * 3**4 * (start + 12)]  # the field is centred on the key frame
     assert [calls[level] for level in range(5)] == runs
+
+
+def summing_chain(calls):
+    """The geometry of `i3d-stream`, with stages that add their steps up."""
+
+    def run(level, inputs, slot):
+        calls.append((level, 1))
+        slot[:] = [sum(*inputs.values())]
+
+    def run_batch(level, steps, slots):
+        calls.append((level, len(slots)))
+        for n, slot in enumerate(slots):
+            slot[:] = [sum(steps[n : n + 3] if level else steps[2 * n : 2 * n + 7])]
+
+    stages = [Stage(span=7, batch=4), *(Stage(span=3, spacing=2, batch=n) for n in (4, 4, 3, 1))]
+    return StageChain(stages, run, lambda _: [], {n: partial(run_batch, n) for n in range(4)})
+
+
+@pytest.mark.parametrize("hop", range(1, 26))
+def test_batches_change_no_result_and_add_no_step(hop):
+    chain, plain = summing_chain(calls := []), summing_chain(singles := [])
+    plain._batched = {}
+    for start in range(-12, 40, hop):
+        calls.clear(), singles.clear()
+        keys = tuple(max(n, 0) for n in range(start, start + 24))  # clamped, as a video starts
+        chain.advance(keys, [n**3 for n in keys], found := [])
+        plain.advance(keys, [n**3 for n in keys], expected := [])
+        assert found == expected
+    assert sum(count for _, count in calls) <= len(singles)
+    if hop == 8:
+        assert calls == [(0, 4), (1, 4), (2, 4), (3, 3), (4, 1)]
+
+
+def test_a_stage_that_is_interrupted_leaves_no_wrong_state():
+    chain, keys = summing_chain([]), tuple(range(24))
+    with pytest.raises(TypeError):
+        chain.advance(keys, [*range(23), None], [])
+    chain.advance(keys, keys, total := [])
+    assert total == [7 * 3**4 * 12]
+
+
+@pytest.mark.parametrize("name", ["onnxruntime", "openvino"])
+def test_the_default_hop_runs_each_stage_once(i3d, name):
+    model, bundle = i3d
+    backend, calls = open_backend(bundle, name, "fp32"), []
+    for key, network in backend.networks.items():
+        backend.networks[key] = lambda feed, k=key, run=network: calls.append(k) or run(feed)
+    scorer = backend.open_scorer()
+    for window in list(windows(model.spec, np.arange(48) / 25, 8))[2:4]:
+        calls.clear()
+        found = scorer.score(scorer.prepare(window), [SLOTS])[0]
+    assert_as_in_training(model, window, found)
+    expected = [*(f"stage{n}batch" for n in range(4)), "backbone", "head"]
+    assert [key.split(".")[1] for key in calls if key.startswith("flow")] == expected
 
 
 def test_no_network_runs_while_the_view_is_empty_and_still(inflated):
