@@ -24,9 +24,11 @@ CONVERTER = "openvino.tools.ovc"
 
 
 def openvino_is_faster(bundle: Bundle, precision: str) -> bool:
-    """On x86, in INT8. In FP32 it only ties with ONNX Runtime, which starts sooner."""
+    """On x86, in INT8 and on I3D. On small FP32 networks, ONNX Runtime ties and starts sooner."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
+    if any(stage.batch > 1 for stage in chain(*bundle.manifest.stages.values())):
+        return True
     if precision != "auto" or not (variant := bundle.manifest.variants.get(form_of("int8", CPU))):
         return precision == "int8"
     verdicts = chain(variant.verdicts, *variant.auxiliary_verdicts.values())
