@@ -12,7 +12,7 @@ from ..runtime.bundle.manifest import Form, Verdict
 from ..runtime.bundle.reader import Bundle
 from ..train.data.key_frames import finder_of
 from .budget import CHECK_WINDOWS, DEFAULT_BUDGET, RANGE_WINDOWS, Budget
-from .cascade import choose_cascade, dear_branches
+from .cascade import choose_cascade, dear_branches, ever_stricter
 from .footage import Footage, divided_footage
 from .forms import Candidates, Fitted, Graphs, fp32_graphs, store_forms
 from .gate import Gate
@@ -72,12 +72,15 @@ def _fit_cascade(
     if spec.cascade or not 0 < len(dear_branches(spec)) < len(spec.branches):
         return None
     reason = "the cheap branches are seldom as sure as all of them"
-    if cascade := choose_cascade(spec, gate.reference_logits(footage), budget):
+    chosen = choose_cascade(spec, gate.reference_logits(footage), budget)
+    for cascade in ever_stricter(chosen) if chosen else ():
         gate.spec = spec.model_copy(update={"cascade": cascade})
         verdict = gate.judge(reference)
         if verdict.outcome == "passed" and verdict.milliseconds < verdict.reference_milliseconds:
             return verdict
         gate.spec, reason = spec, verdict.reason or reason
+        if verdict.outcome != "failed":
+            break
     log.info("There is no cascade, as %s. Every branch will always run.", reason)
     return None
 

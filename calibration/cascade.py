@@ -1,6 +1,6 @@
 """Choosing when the cheap branches' answer may stand without the dear ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .budget import Budget
 DEAR: tuple[BranchName, ...] = ("video",)  # a transformer: most of the time, and no gain from INT8
 DRIFT_SHARE = 0.5  # of the budget; a lower precision needs the rest
 LEAST_WINDOWS = 5  # behind one activity's threshold
+STRICTER = (1, 2, 4, 8, 16, 32)  # how many times nearer to 1 the thresholds are, try by try
 
 
 def dear_branches(spec: ModelSpec) -> tuple[BranchName, ...]:
@@ -38,3 +39,10 @@ def choose_cascade(
         if fits.any():
             thresholds[activity] = min(float(cheap[rows[fits][-1], index]), 1)
     return CascadeSettings(dear=dear, thresholds=thresholds) if thresholds else None
+
+
+def ever_stricter(cascade: CascadeSettings) -> Iterator[CascadeSettings]:
+    """`cascade` first. Thresholds from clips that a model was trained on come out too low."""
+    for factor in STRICTER:
+        thresholds = {name: 1 - (1 - one) / factor for name, one in cascade.thresholds.items()}
+        yield cascade.model_copy(update={"thresholds": thresholds}) if factor > 1 else cascade

@@ -194,6 +194,8 @@ def test_a_cascade_stops_above_the_first_answer_that_the_dear_branch_changes(mon
     windows.append({**window(0.6, 0.5), "rgb": Logits(np.log([0.01, 0.97, 0.01, 0.01]), None)})
     chosen = cascade.choose_cascade(spec, windows, Budget(drift=1))
     assert (chosen.dear, chosen.thresholds) == (("rgb",), {"gather": pytest.approx(0.9)})
+    tries = [one.thresholds["gather"] for one in cascade.ever_stricter(chosen)]
+    assert tries[:3] == pytest.approx([0.9, 0.95, 0.975])
     assert cascade.choose_cascade(spec, windows[3:], Budget(drift=1)) is None
 
 
@@ -208,6 +210,11 @@ def test_a_cascade_is_kept_only_while_it_passes(bundle_copy, footage, monkeypatc
     assert bundle.variant("fp16").verdicts[0].drift == pytest.approx(verdict.drift, abs=0.01)
     chosen = bundle.spec.cascade
     monkeypatch.setattr("groupact.calibration.calibrate.choose_cascade", lambda *_: chosen)
+    bundle = calibrate(bundle, footage, **options)
+    assert bundle.spec.cascade != chosen
+    if verdict := bundle.manifest.cascade_verdict:  # a stricter one
+        assert verdict.drift <= Budget().drift
+    monkeypatch.setattr(cascade, "STRICTER", (1,))
     bundle = calibrate(bundle, footage, **options)
     assert bundle.spec.cascade is bundle.manifest.cascade_verdict is None
 
