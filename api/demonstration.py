@@ -33,6 +33,7 @@ boxes = "scene.txt"
 loop = true
 
 [alarms.scatter]
+threshold = 0.5  # a still picture cannot tell scattering, so its fused score stays low
 hold = 0.5
 cooldown = 0
 """

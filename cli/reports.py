@@ -126,6 +126,12 @@ def print_precisions(report: Report) -> None:
     for row in rows:
         if row["reason"]:
             print(f"{row['form']} is not used unless it is named: {row['reason'].rstrip('.')}.")
+    for one in report["auxiliaries"]:
+        print(
+            "The {network} in {form}, judged on its own: {outcome}".format(**one),
+            f"({percent(one['agreement'])} agreement with FP32, {one['milliseconds']:.0f} ms",
+            f"against {one['reference_milliseconds']:.0f}).",
+        )
     if (cascade := report["cascade"]) and cascade["verdict"]:
         verdict = cascade["verdict"]
         share = verdict["milliseconds"] / verdict["reference_milliseconds"]

@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+from groupact.runtime import Recognizer
+from groupact.runtime.watch.site import read_site
+from groupact.train.incidents import alarms_of
 from support import BUNDLE, groupact, records, refusal
 
 
@@ -89,6 +92,10 @@ def test_the_demo_learns_motion(tmp_path):
     assert min(accuracies) >= 90  # a still picture allows 50
     assert f"groupact watch {tmp_path / 'site.toml'}" in printed
     assert (tmp_path / "annotated.mp4").stat().st_size > 100_000
+    watched = [*read_site(tmp_path / "site.toml").rules("plaza").items()]
+    recognizer = Recognizer(tmp_path / "bundle")
+    decisions = recognizer.run(tmp_path / "scene.mp4", boxes=tmp_path / "scene.txt")
+    assert alarms_of(decisions, watched)[watched[0]]
 
 
 def test_inspect_lists_every_fault_and_still_draws_the_rest(clips, tmp_path):
