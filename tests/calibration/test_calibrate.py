@@ -116,7 +116,9 @@ def test_ranges_from_a_nearly_black_still_scene_fail_the_gate(bundle_copy, tmp_p
     synthetic.write_scene(tmp_path / "day.mp4", tmp_path / "day.txt", rounds=5, seed=2)
     dark = next(open_source(tmp_path / "day.mp4").frames()).pixels // 6
     write_video(tmp_path / "dark.mp4", [dark] * 12)
-    rows = [f"dark.mp4,queue,night{n},train,day.txt" for n in range(4)] + ["day.mp4,any,day,val,"]
+    boxes = np.loadtxt(tmp_path / "day.txt", delimiter=",")
+    np.savetxt(tmp_path / "dark.txt", boxes[boxes[:, 0] <= 12], "%d", ",")
+    rows = [f"dark.mp4,queue,night{n},train," for n in range(4)] + ["day.mp4,any,day,val,"]
     (tmp_path / "clips.csv").write_text("\n".join(["clip,activity,source,split,boxes", *rows]))
     result = groupact(
         "calibrate", bundle_copy, tmp_path / "clips.csv", "--check-windows", 100, status=1
