@@ -3,19 +3,22 @@
 import logging
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from ..runtime.backends.auxiliaries import open_auxiliary
 from ..runtime.backends.host.onnxruntime import onnxruntime_cpu
 from ..runtime.backends.protocol import Backend
+from ..runtime.base.cache import digest
 from ..runtime.base.progress import track
 from ..runtime.bundle.manifest import Form, Verdict
 from ..runtime.bundle.reader import Bundle
-from ..train.data.key_frames import finder_of
+from ..train.data.key_frames import Detecting, finder_of
 from .budget import CHECK_WINDOWS, DEFAULT_BUDGET, RANGE_WINDOWS, Budget
 from .cascade import choose_cascade, dear_branches, ever_stricter
-from .footage import Footage, divided_footage
-from .forms import Candidates, Fitted, Graphs, fp32_graphs, store_forms
-from .gate import Gate
+from .footage import Footage, divided_clips, footage_of
+from .forms import Candidates, Fitted, Graphs, backend_on, fp32_graphs, store_forms
+from .gate import Gate, agrees
 from .half import fit_half, safe_halves
 from .int8 import IntegerForm
 from .integer_network import IntegerNetwork, Layer, integer_graphs, integer_networks
@@ -26,6 +29,7 @@ from .recording import record
 log = logging.getLogger(__name__)
 
 PLOT = "sensitivity.png"
+GLANCE = 12  # pictures, to see that an INT8 detector is good enough to give the gate its boxes
 KEPT_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)  # of the convolutions; beyond, INT8 gains little
 
 
@@ -41,15 +45,20 @@ def calibrate(
     """Fit a cascade, FP16 and INT8 to one part of `data`, and judge them on another."""
     spec, graphs, reference = bundle.spec, fp32_graphs(bundle), onnxruntime_cpu(bundle, "fp32")
     finder = finder_of(bundle, reference)
-    ranges, checks = divided_footage([data], spec, windows, check_windows, finder)
+    range_clips, check_clips = divided_clips([data], spec, check_windows)
+    ranges = footage_of(data, range_clips, spec, windows, finder)
     seen = record(bundle, graphs, ranges)
-    gate = Gate(checks, spec, reference, budget)
+    dear = {name for branch in dear_branches(spec) for name in bundle.manifest.networks(branch)}
+    cheap = {name: graph for name, graph in graphs.items() if name not in dear}
+    networks = integer_networks(bundle, cheap, seen, ranges, method)
+    if isinstance(finder, Detecting) and any(
+        clip.key_frames is None and not clip.boxes for clip in check_clips
+    ):
+        finder = _integer_finder(networks["detector"], ranges, reference) or finder
+    gate = Gate(footage_of(data, check_clips, spec, check_windows, finder), spec, reference, budget)
     cascade_verdict = _fit_cascade(gate, ranges, reference, budget)
-    candidates, (halves, kept) = Candidates(bundle, gate), safe_halves(graphs, seen)
-    half = fit_half(candidates, halves, kept)
-    for branch in dear_branches(spec):
-        graphs = {n: one for n, one in graphs.items() if n not in bundle.manifest.networks(branch)}
-    networks = integer_networks(bundle, graphs, seen, ranges, method)
+    candidates = Candidates(bundle, gate)
+    half = fit_half(candidates, *safe_halves(graphs, seen))
     search = _Search(candidates, networks, spec.auxiliaries)
     on_gpu = half.graphs if half.verdict.outcome != "failed" else candidates.plain
     fitted: dict[Form, Fitted] = {
@@ -62,6 +71,20 @@ def calibrate(
         search.sensitivity, fitted["int8"].kept + fitted["uint8"].kept, bundle.folder / PLOT
     )
     return Bundle(bundle.folder)
+
+
+def _integer_finder(
+    detector: IntegerNetwork, footage: Footage, reference: Backend
+) -> Detecting | None:
+    """Finding people is a third of the work, and the gate gives both sides the same boxes."""
+    bundle, graph = reference.bundle, detector.graph("uint8", products=True)
+    backend = backend_on(bundle, "uint8", {"detector": graph})
+    glance = Gate(footage, bundle.spec, reference, DEFAULT_BUDGET, pictures=GLANCE)
+    if not bundle.spec.detector or not agrees(glance.judge_auxiliary("detector", backend)):
+        return None
+    return Detecting(
+        bundle.spec.detector, digest(graph), partial(open_auxiliary, backend, "detector")
+    )
 
 
 def _fit_cascade(

@@ -92,9 +92,9 @@ class Footage:
             yield key_frame, arrays if window else self._spool.read(key_frame)
 
 
-def divided_footage(
-    data: Sequence[Path], spec: ModelSpec, windows: int, check_windows: int, finder: Finder | None
-) -> tuple[Footage, Footage]:
+def divided_clips(
+    data: Sequence[Path], spec: ModelSpec, check_windows: int
+) -> tuple[list[Clip], list[Clip]]:
     """For the ranges, and for the gate.
 
     There, validation clips come first, since a model is surer of those that it was trained on.
@@ -102,9 +102,22 @@ def divided_footage(
     ranges, clips = _divided([clip for place in data for clip in _clips_in(place, spec)])
     unseen = [clip for clip in clips if clip.split == "validation"][:check_windows]
     trained = _spread([c for c in clips if c.split != "validation"], check_windows - len(unseen))
+    return ranges, [*unseen, *trained]
+
+
+def footage_of(
+    data: Path, clips: Sequence[Clip], spec: ModelSpec, count: int, finder: Finder | None
+) -> Footage:
+    return Footage(str(data), _sample(clips, spec, count, finder), spec)
+
+
+def divided_footage(
+    data: Sequence[Path], spec: ModelSpec, windows: int, check_windows: int, finder: Finder | None
+) -> tuple[Footage, Footage]:
+    ranges, checks = divided_clips(data, spec, check_windows)
     return (
-        Footage(str(data[-1]), _sample(ranges, spec, windows, finder), spec),
-        Footage(str(data[-1]), _sample([*unseen, *trained], spec, check_windows, finder), spec),
+        footage_of(data[-1], ranges, spec, windows, finder),
+        footage_of(data[-1], checks, spec, check_windows, finder),
     )
 
 
