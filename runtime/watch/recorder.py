@@ -1,6 +1,7 @@
 """Alarms onto the disk with their snapshots and clips, on threads that no camera waits for."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -20,7 +21,7 @@ from .store import media_paths
 log = logging.getLogger(__name__)
 
 SNAPSHOT_WIDTH = 960
-CLIPS_WAITING = 64  # each holds its packets in memory
+SNAPSHOTS_WAITING, CLIPS_WAITING = 32, 64  # each holds its frame or its packets in memory
 LAST_CLIPS_SECONDS = 10.0
 
 
@@ -30,13 +31,17 @@ class Recorder:
         self._outbox, self._store, self._reserve = outbox, outbox.store, reserve
         self._on_change = on_change
         self._clips: dict[str, tuple[Alarm, Sequence[Packet]]] = {}
+        self._snapshot_slots = threading.Semaphore(SNAPSHOTS_WAITING)
         # Apart, so that no alarm waits for a clip, and no copied clip for one that is encoded.
         self._alarm_thread = ThreadPoolExecutor(1, "groupact-alarms")
         self._copying_thread = ThreadPoolExecutor(1, "groupact-clips")
         self._encoding_thread = ThreadPoolExecutor(1, "groupact-encoding")
 
     def raised(self, alarm: Alarm, answer: Answer) -> None:
-        self._alarm_thread.submit(_logging, self._raise, alarm, answer)
+        """When alarms come faster than they are stored, the later ones go without a snapshot."""
+        key_only = answer._replace(window=replace(answer.window, frames=()))
+        has_slot = self._snapshot_slots.acquire(blocking=False)
+        self._alarm_thread.submit(_logging, self._raise, alarm, key_only if has_slot else None)
 
     def ended(self, alarm: Alarm) -> None:
         self._alarm_thread.submit(_logging, self._end, alarm)
@@ -52,10 +57,12 @@ class Recorder:
         for thread in threads:
             thread.shutdown(wait=False, cancel_futures=True)
 
-    def _raise(self, alarm: Alarm, answer: Answer) -> None:
-        name = media_paths(alarm.id)[0]
-        if self._reserve.is_held and _logging(self._write_snapshot, name, answer):
-            alarm = replace(alarm, snapshot=name)
+    def _raise(self, alarm: Alarm, answer: Answer | None) -> None:
+        if answer:
+            self._snapshot_slots.release()
+            name = media_paths(alarm.id)[0]
+            if self._reserve.is_held and _logging(self._write_snapshot, name, answer):
+                alarm = replace(alarm, snapshot=name)
         self._outbox.post(alarm)
         self.ongoing = self.ongoing | {alarm.id: alarm}
         log.info("Alarm: %s at %s.", alarm.activity, alarm.place)

@@ -43,7 +43,6 @@ class Store(AbstractContextManager):
             upgrade(self._database)
             if create:
                 self._database.execute("PRAGMA journal_mode = WAL")
-            self._database.execute("PRAGMA synchronous = FULL")
             self._database.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
         except (OSError, ValueError, sqlite3.Error) as error:
             raise GroupactError(
@@ -206,15 +205,16 @@ class Store(AbstractContextManager):
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
-            with self._using() as database:
+            with self._using(is_synced=True) as database:
                 yield database
             self.revision += 1
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
+    def _using(self, is_synced: bool = False) -> Iterator[sqlite3.Connection]:
+        """One transaction. Alarms and reviews are synced; a power cut may undo the bookkeeping."""
         try:
             with self._lock, self._database:
+                self._database.execute(f"PRAGMA synchronous = {'FULL' if is_synced else 'NORMAL'}")
                 yield self._database
         except (sqlite3.Error, OSError) as error:
             raise GroupactError(

@@ -1,3 +1,5 @@
+import threading
+
 import httpx
 import pytest
 from fastapi.testclient import TestClient
@@ -9,6 +11,11 @@ from groupact.runtime.pipeline.model import LoadedModel
 from groupact.runtime.pipeline.runner import Runner
 from groupact.runtime.pipeline.sink import Sink
 from groupact.runtime.sources import open_source
+from groupact.runtime.watch import recorder
+from groupact.runtime.watch.alarm import Alarm
+from groupact.runtime.watch.outbox import Outbox
+from groupact.runtime.watch.reserve import Reserve
+from groupact.runtime.watch.store import Store
 from groupact.runtime.watch.web import feed
 from groupact.runtime.watch.web.guard import Guard
 from groupact.runtime.watch.web.monitor import Monitor
@@ -71,6 +78,19 @@ def test_a_camera_is_well_only_while_it_answers_with_a_picture(monitor, answered
     shows("silent")
     monitor.ended("gate", GroupactError("401 Unauthorized"))
     shows("failed", "401")
+
+
+def test_a_backlog_of_alarms_loses_none_and_holds_few_frames(answered, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "SNAPSHOTS_WAITING", 2)
+    (reserve := Reserve(tmp_path)).review()
+    with Store(tmp_path, create=True) as store:
+        busy = recorder.Recorder(Outbox(store, reserve), reserve, lambda: None)
+        busy._alarm_thread.submit((free := threading.Event()).wait)
+        for id in "abcd":
+            busy.raised(Alarm(id * 9, "gate", None, "fight", "2027", None, 1), answered[1])
+        free.set()
+        busy.close()
+        assert [bool(alarm.snapshot) for alarm in store] == [True, True, False, False]
 
 
 def test_a_recording_that_waits_its_turn_is_well(answered, scene):
