@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .recognise import ending_on_signal
-from .tables import command
+from .tables import command, counted
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def alarms(
         print(alarm.to_json() if json else alarm)
         count, reviewed = count + 1, reviewed + bool(alarm.review)
     if not json:
-        log.info("%s holds %d alarms, and %d are reviewed.", store, count, reviewed)
+        log.info("%s holds %s, %d of them reviewed.", store, counted(count, "alarm"), reviewed)
         if reviewed:
             log.info("Next: %s.", command("dataset", store, "--out", "FOLDER"))
 
@@ -57,7 +57,7 @@ def dataset(
 
     report = write_dataset(store, out, wrong_as)
     counts = ", ".join(f"{count} {activity}" for activity, count in report.clips.items())
-    print(f"{out} holds {sum(report.clips.values())} clips: {counts or 'none'}.")
+    print(f"{out} holds {counted(sum(report.clips.values()), 'clip')}: {counts or 'none'}.")
     if report.unlabelled:
         log.warning(
             "%d wrong alarms are left out. Say what they were on the page, or with --wrong-as.",
