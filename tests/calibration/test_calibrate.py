@@ -252,7 +252,7 @@ def test_the_verdict_is_earned_again_without_torch_or_onnx(calibrated, footage, 
     groupact("verify", folder, footage, "--backend", "torch", "--check-windows", 100)
     assert [v.backend for v in Bundle(folder).variant("fp16").verdicts] == ["onnxruntime", "torch"]
     program = "import sys; sys.modules.update(torch=None, onnx=None); import groupact.cli.__main__"
-    command = [sys.executable, "-c", program, "verify", folder, footage, "--backend", "cpu"]
+    command = [sys.executable, "-c", program, "verify", folder, footage, "--backend", "onnxruntime"]
     result = subprocess.run(
         [*command, "--drift", "0.001", "--json"], capture_output=True, text=True
     )
