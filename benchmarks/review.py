@@ -13,7 +13,7 @@ import typer
 
 from groupact import api
 from groupact.cli.tables import print_table
-from groupact.export.bundle_writer import export_bundle
+from groupact.export.to_onnx import export_bundle
 from groupact.runtime.sources import open_recording
 from groupact.runtime.watch.alarm import Alarm
 from groupact.runtime.watch.dataset import write_dataset
