@@ -49,7 +49,7 @@ class Runner:
             self._inbox.put_now(_Run(source, pipeline, read or source.read))
 
     def remove(self, name: str) -> None:
-        """From any thread: end a source that is running, and leave the others."""
+        """From any thread: end a source that is running or waiting, and leave the others."""
         with suppress(Cancelled):
             self._inbox.put_now(name)
 
@@ -70,8 +70,7 @@ class Runner:
                     if isinstance(message, _Run):
                         self._admit(message)
                     elif isinstance(message, str):
-                        if message in self._running:
-                            self._end(self._running[message], None)
+                        self._dismiss(message)
                     elif self._running.get(message[0].source.name) is message[0]:
                         run, result = message
                         if not isinstance(result, _Ending):
@@ -92,6 +91,14 @@ class Runner:
             self._start(run)
         else:
             self._recordings.append(run)
+
+    def _dismiss(self, name: str) -> None:
+        if name in self._running:
+            self._end(self._running[name], None)
+        elif waiting := [run for run in self._recordings if run.source.name == name]:
+            self._recordings.remove(waiting[0])
+            for sink in self._sinks:
+                sink.ended(name, None)
 
     def _start(self, run: _Run) -> None:
         name = run.source.name

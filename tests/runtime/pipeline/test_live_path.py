@@ -176,3 +176,14 @@ def test_cameras_come_and_go_and_one_that_fails_stops_no_other(recognizer, frame
     for source in (idle, Scripted(fail, name="broken"), steady):
         runner.add(source, recognizer.pipeline(source.name))
     assert [one.frame for one in runner.decisions(forever=True)] == [0, 9]
+
+
+def test_a_recording_that_waits_its_turn_can_be_removed(recognizer, frames):
+    listener = Listener()
+    runner = Runner([listener])
+    playing = Scripted(listener.wait_for("ended", "waiting", False), *frames[:6], name="playing")
+    for source in (playing, Scripted(*frames, name="waiting")):
+        source.is_live = False
+        runner.add(source, recognizer.pipeline(source.name))
+    runner.remove("waiting")
+    assert {one.source for one in runner.decisions()} == {"playing"}
