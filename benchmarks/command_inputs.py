@@ -16,6 +16,7 @@ from groupact.runtime.watch.store import Store
 from groupact.train.synthetic import ACTIVITIES, EPISODE_FRAMES, Episode, write_scene
 
 CLIPS, CLIP_FRAMES, ALARMS, RATE = 8, 20, 50, 25
+COPIES = 9  # of the long video, so that even the smallest gives the gate enough windows
 # One small frozen branch and given boxes, so that the networks do not hide the commands' own work.
 RECIPE = """\
 base = "demo"
@@ -63,6 +64,10 @@ def main(folder: Path, scale: int) -> None:
     rows = (f"{clip.relative_to(folder)},{clip.parent.name},{clip.stem}" for clip in clips)
     (folder / "clips.csv").write_text("\n".join(["clip,activity,source", *rows]))
     truth = write_scene(folder / "long.mp4", folder / "long.txt", scale, seed=1)
+    (folder / "footage").mkdir()
+    for number in range(COPIES):
+        for suffix in ("mp4", "txt"):
+            shutil.copy(folder / f"long.{suffix}", folder / f"footage/{number}.{suffix}")
     spans = (
         f"long.mp4,{truth[first]},{first / RATE},{(first + EPISODE_FRAMES - 1) / RATE}"
         for first in range(0, len(truth), EPISODE_FRAMES)
