@@ -44,7 +44,8 @@ class Detector:
         """The network's own answer, with corners from 0 to 1."""
         shape = filled = np.array([self.settings.height, self.settings.width])
         if self.settings.keep_shape:
-            filled = (pixels.shape[:2] * (shape / pixels.shape[:2]).min()).round().clip(1)
+            size = np.array(pixels.shape[:2])
+            filled = (size * (shape / size).min()).round().clip(1)
         height, width = filled.astype(int).tolist()
         picture = np.full((1, 3, *shape), PADDING, np.uint8)
         picture[0, :, :height, :width] = resize(pixels, height, width)
