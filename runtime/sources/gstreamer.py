@@ -96,7 +96,7 @@ class GStreamerPipeline(LiveSource):
                 process.wait()
 
     def is_hopeless(self, error: Exception) -> bool:
-        return "erroneous pipeline" in str(error)
+        return bool(re.search("erroneous pipeline|could not be constructed", str(error)))
 
     def _without_values(self, complaint: str) -> str:
         """GStreamer quotes what it was given. Only the names of elements and properties stay."""

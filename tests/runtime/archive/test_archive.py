@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from groupact.runtime import run_archive
+from groupact.runtime import Recognizer, run_archive
 from support import BUNDLE, COMMAND, groupact, records, refusal
 
 
@@ -24,7 +24,7 @@ def results(folder):
     return {path.relative_to(folder): path.read_text() for path in folder.rglob("*.jsonl")}
 
 
-def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, recognizer, tmp_path):
+def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, tmp_path):
     videos, out = archive(tmp_path / "videos", scene, 3), tmp_path / "out"
     options = ["--bundle", BUNDLE, "--boxes", videos, "--output-dir", out]
     assert "1 failed. The first" in (message := refusal("run", videos, *options))
@@ -35,7 +35,7 @@ def test_it_goes_past_a_bad_file_and_does_only_what_is_new(scene, recognizer, tm
         if len(path.parts) == 1
     }
     assert set(found) == {str(videos / name) for name in ("day0/0.mp4", "day0/1.mp4", "day1/0.mp4")}
-    expected = [one.scores for one in recognizer.run(scene.video, boxes=scene.boxes)]
+    expected = [one.scores for one in Recognizer(BUNDLE).run(scene.video, boxes=scene.boxes)]
     assert [one["scores"] for one in found[str(videos / "day1/0.mp4")]] == expected
 
     def again(hop=None):
