@@ -2,8 +2,8 @@
 
 python benchmarks/peers.py VIDEO [--height 720 --width 1280], with the benchmarks extra.
 
-Weights are random, which changes no time. The last table is left out without
-opencv-contrib-python.
+Weights are random, which changes no time. `--keep FOLDER` keeps the bundle for the next run.
+The last table is left out without opencv-contrib-python.
 """
 
 import math
@@ -96,24 +96,32 @@ def opencv_flow_ms(model: Model, video: Path) -> float:
 
 
 def main(
-    video: Path, height: int = 720, width: int = 1280, repeats: int = 5, backend: str = "cpu"
+    video: Path,
+    height: int = 720,
+    width: int = 1280,
+    repeats: int = 5,
+    backend: str = "cpu",
+    keep: Path | None = None,
 ) -> None:
     changes = {"input": {"height": height, "width": width}, "detector": {"model": "none"}}
     windowed, streaming = (
         untrained_model(load_recipe(n, **changes)) for n in ("volleyball", "volleyball-stream")
     )
     with tempfile.TemporaryDirectory() as scratch:
-        bundle = export_bundle(streaming, Path(scratch, "bundle"))
+        folder = keep or Path(scratch, "bundle")
+        bundle = Bundle(folder) if folder.exists() else export_bundle(streaming, folder)
+        if bundle.spec.input != streaming.spec.input:
+            raise typer.BadParameter(f"{folder} was made for another input. Name a new folder.")
         peers = peer_times(windowed, bundle, video, repeats)
         rows = [(*key, f"{ms:.0f}", "") for key, ms in sorted(peers.items(), key=lambda i: i[0][1])]
         hops = default_hop(bundle.spec.input, bundle.manifest.stride), SHORT_HOP
         windows = {hop: prepared_windows(bundle, video, hop, 1 + repeats) for hop in hops}
         for precision in ("fp32", "int8"):
             best = min(ms for key, ms in peers.items() if key[1] == precision)
-            if precision == "int8":
+            if precision == "int8" and "uint8" not in bundle.manifest.variants:
                 opened = in_int8(bundle, video, backend)
             else:
-                opened = open_backend(bundle, backend, precision)
+                opened = open_backend(bundle, backend, precision, quiet=True)
             for hop in hops:
                 ours, name = step_ms(opened, windows[hop]), f"groupact on {opened.name}, hop {hop}"
                 rows.append((name, precision, f"{ours:.0f}", f"{best / ours:.2f}×"))
