@@ -41,10 +41,10 @@ def test_a_flipped_bit_and_a_missing_file_are_named(bundle_copy):
     content[len(content) // 2] ^= 1
     graph.write_bytes(content)
     with pytest.raises(GroupactError, match=f"{graph.name}: is damaged"):
-        Recognizer(bundle_copy)
+        Recognizer(bundle_copy, precision="fp32")
     graph.unlink()
     with pytest.raises(GroupactError, match=f"{graph.name}: is missing"):
-        Recognizer(bundle_copy)
+        Recognizer(bundle_copy, precision="fp32")
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_backend_that_gets_the_probe_wrong_is_refused(bundle_copy):
 
     edit_manifest(bundle_copy, swap)
     with pytest.raises(GroupactError, match=r"rgb\.\w+ of the probe wrong"):
-        Recognizer(bundle_copy)
+        Recognizer(bundle_copy, precision="fp32")
 
 
 def test_fusion_is_the_weighted_mean_of_probabilities():
@@ -93,7 +93,7 @@ def test_the_cpu_runtime_loads_no_training_package(scene, tmp_path):
 
 @pytest.mark.parametrize("precision", ["auto", "fp32", "fp16", "int8"])
 def test_a_streaming_bundle_of_format_2_answers_as_the_same_model_in_format_1(scene, precision):
-    stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision)
+    stored = Recognizer(FIXTURES / "format2/stream/bundle", precision=precision, hop=6)
     found = {one.frame: one.scores for one in stored.run(scene.video, boxes=scene.boxes)}
     expected = [
         one
