@@ -14,11 +14,13 @@ import typer
 
 from groupact.export.detector import detecting
 from groupact.runtime import Event, Recognizer
+from groupact.runtime.pipeline.alarms import AlarmRule
 from groupact.runtime.pipeline.fusion import fuse
 from groupact.train.data.clips import Dataset
 from groupact.train.data.key_frames import with_key_frames
 from groupact.train.data.layouts import read_dataset
 from groupact.train.experiments import bootstrap, cross_validate
+from groupact.train.incidents import alarms_of
 from groupact.train.loop import fit, start_model
 from groupact.train.recipe import load_recipe
 from groupact.train.starter import ACTIVITIES, WEIGHTS, trained_weights
@@ -76,14 +78,16 @@ def calm(sources: list[Path]) -> None:
         spans = [(c.source, c.span[1]) for c in clips if c.activity == "calm"]
         for video, end in spans or [(source, np.inf)]:
             events: list[Event] = []
-            answers = []
-            for decision in recognizer.run(video, on_event=events.append):
-                if decision.time > end:
-                    break
-                answers.append(decision.activity)
-            alarms = {one.start for one in events if one.activity == "fight" and one.start <= end}
-            wrong = answers.count("fight")
-            print(f"{video}: {wrong} of {len(answers)} decisions say fight; {len(alarms)} alarms")
+            run = recognizer.run(video, on_event=events.append)
+            decisions = [one for one in run if one.time <= end]
+            wrong = sum(one.activity == "fight" for one in decisions)
+            starts = {one.start for one in events if one.activity == "fight" and one.start <= end}
+            (alarms,) = alarms_of(decisions, [("fight", AlarmRule())]).values()
+            highest = max(one.scores["fight"] for one in decisions)
+            print(
+                f"{video}: {wrong} of {len(decisions)} decisions say fight, at most {highest:.2f}; "
+                f"{len(starts)} events; {len(alarms)} alarms by the default rule"
+            )
 
 
 if __name__ == "__main__":
