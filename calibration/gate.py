@@ -3,7 +3,7 @@
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -125,7 +125,8 @@ class Gate:
         compare, settings = AUXILIARIES[name].agreement, getattr(self.spec, name)
         pictures = [shares for pair in pairs if (shares := compare(*pair, settings))]
         agreement = fmean([one for shares in pictures for one in shares] or [0])
-        outcome, reason = "passed", ""
+        outcome: Literal["passed", "failed", "unproven"] = "passed"
+        reason = ""
         if pictures and agreement < AUXILIARY_AGREEMENT:
             outcome, reason = "failed", f"its {name} disagrees with FP32's"
         elif len(pictures) < LEAST_PICTURES:

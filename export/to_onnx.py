@@ -105,7 +105,8 @@ def _stage_graphs(branch: Branch, frames: np.ndarray) -> list[_StageGraphs]:
         names = input_names(level, len(stage.inputs)), output_names(stage.maps)
         graph = to_graph(stage.module, stage.inputs, *names)
         module, steps, count = next(batches, (None, (), 1))
-        batched = module and to_graph(module, steps, step_names(len(steps)), output_names(count))
+        names = step_names(len(steps)), output_names(count)
+        batched = to_graph(module, steps, *names) if module else None
         geometry = Stage(span=stage.span, spacing=stage.spacing, batch=count)
         chain.append(_StageGraphs(geometry, graph, batched))
     return chain

@@ -22,7 +22,8 @@ class BatchedStage(nn.Module):
         super().__init__()
         layers = network.stage_layers()[level]
         self.network, self._level = network, level
-        self.block = _Mixed(layers.pop(0), count) if isinstance(layers[0], Mixed) else None
+        self.block = _Mixed(layers[0], count) if isinstance(layers[0], Mixed) else None
+        layers = layers[1:] if self.block else layers
         self.layers = nn.ModuleList(_winograd(one, count) for one in layers)
 
     def forward(self, *given: Tensor) -> list[Tensor]:

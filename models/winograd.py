@@ -49,7 +49,7 @@ class WinogradConv(nn.Module):
 
     def forward(self, steps: Sequence[Tensor]) -> list[Tensor]:
         if self._phases > 1:
-            steps = [*steps, *steps[-1:] * (-len(steps) % self._phases)]  # its weights are zero
+            steps = [*steps, *[steps[-1]] * (-len(steps) % self._phases)]  # its weights are zero
             starts = range(0, len(steps), self._phases)
             steps = [torch.cat(steps[n : n + self._phases], dim=1) for n in starts]
         products = []
