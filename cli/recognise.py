@@ -96,7 +96,12 @@ def run(
             raise GroupactError(f"{len(failures)} failed. The first: {failures[0]}")
         return
     # Opened first, so that a typo shows before a model is loaded, or even downloaded.
-    opened = open_sources(sources, fps)
+    # A KeyboardInterrupt can get lost while PyAV opens a file, and nothing is written yet.
+    usual = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
+    try:
+        opened = open_sources(sources, fps)
+    finally:
+        signal.signal(signal.SIGINT, usual)
     recognizer = Recognizer(bundle, **options)
     chosen = recognizer.backend
     log.info("Running on %s (%s) in %s.", chosen.name, chosen.hardware, chosen.precision)
