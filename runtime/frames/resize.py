@@ -1,5 +1,5 @@
 """Resizing to the network's input. It is part of a model's definition, so it is ours, not a
-library's: the result does not move with the version of OpenCV or FFmpeg on the box.
+library's: the result does not move with the version of OpenCV or FFmpeg on the machine.
 """
 
 from functools import lru_cache

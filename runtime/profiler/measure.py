@@ -21,7 +21,7 @@ from .replay import StandIns, replay
 from .sensors import watching
 
 WARM_UP = 3  # decisions
-HEADROOM = 0.85  # a box at full load falls behind on the first slow decision
+HEADROOM = 0.85  # a machine at full load falls behind on the first slow decision
 
 
 class Profile(NamedTuple):

@@ -70,7 +70,7 @@ def test_a_secret_that_is_filled_in_may_hold_any_character(secret):
     assert (address.host, address.password) == ("cam", secret)
 
 
-@pytest.mark.parametrize("package", ["runtime", "train", "api"])
+@pytest.mark.parametrize("package", ["runtime", "train", "export", "calibration", "api"])
 def test_telemetry_is_off_once_groupact_is_imported(package):
     bare = {name: value for name, value in os.environ.items() if name not in SWITCHES}
     script = f"import os, groupact.{package}; print(os.environ['ORT_DISABLE_TELEMETRY'])"
