@@ -48,7 +48,7 @@ def main(run: Path, data: Path, video: Path, out: Path, threshold: float = 0.8) 
     out.mkdir()
     middle = str(open_recording(video).times[-1] / 2)
     for half, cut in (("first", "-to"), ("second", "-ss")):
-        command = ["ffmpeg", "-v", "error", "-i", video, cut, middle, "-preset", "veryfast"]
+        command = ["ffmpeg", "-v", "error", "-i", str(video), cut, middle, "-preset", "veryfast"]
         subprocess.run([*command, out / f"{half}.mp4"], check=True)
     (activity,) = set(api.info(run)["activities"]) - {"calm"}
     export_bundle(load_checkpoint(run), out / "before/bundle")
