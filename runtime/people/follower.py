@@ -51,7 +51,7 @@ class Follower:
         if self._people and len(changes):
             between = (one for one in window.frames if last.key.time < one.time < key.time)
             self._people = carry(self._people, [last.key, *dict.fromkeys(between), key])
-        self._tracker.move(self._people, key.time)
+        self._people = self._tracker.move(self._people, key.time)
         if key.time < self._due:
             return self._people
         if key.time - self._surveyed >= SAFETY_SECONDS:

@@ -28,6 +28,7 @@ TRACK = np.dtype(
         ("id", "i8"),
         ("seen", "f8"),
         ("born", "f8"),
+        ("grace", "f8"),  # seconds for which it keeps a box while it is missed
         ("misses", "i8"),  # detections in a row that did not find it
         ("is_confirmed", "?"),
         ("state", "f8", (4, 2)),
@@ -56,12 +57,18 @@ class Tracker:
         """Whether another look at the same picture has nobody to confirm or to find again."""
         return bool((self._tracks["is_confirmed"] & (self._tracks["misses"] == 0)).all())
 
-    def move(self, people: People, time: float) -> None:
-        """Between detections, take where the flow has carried them as a measurement."""
+    def move(self, people: People, time: float) -> People:
+        """Between detections, take where the flow has carried them as a measurement.
+
+        The result leaves out those who have been missed for too long by now.
+        """
         self._predict(time)
-        is_seen = self._tracks["misses"] == 0  # on a hidden person, the flow is someone else's
-        rows, columns = np.nonzero((self._tracks["id"] * is_seen)[:, None] == people.ids)
+        tracks = self._tracks
+        is_seen = tracks["misses"] == 0  # on a hidden person, the flow is someone else's
+        rows, columns = np.nonzero((tracks["id"] * is_seen)[:, None] == people.ids)
         self._correct(rows, people.boxes[columns])
+        gone = tracks["id"][~is_seen & (time - tracks["seen"] > tracks["grace"])]
+        return people[~np.isin(people.ids, gone)]
 
     def forget(self) -> None:
         """Start a new scene. Ids are never used again."""
@@ -105,10 +112,12 @@ class Tracker:
         is_behind = shared_areas(boxes, found).max(axis=1, initial=0) >= BEHIND * areas(boxes)
         # A box that is much like the one in front was the same person, found twice.
         is_behind &= overlaps(boxes, found).max(axis=1, initial=0) < LOW_SCORE_OVERLAP
-        is_kept = (age >= COAST_SECONDS) & (absent <= COAST_SECONDS)
-        is_kept |= is_behind & tracks["is_confirmed"] & (absent <= BEHIND_SECONDS)
+        tracks["grace"] = np.select(
+            [is_behind & tracks["is_confirmed"], age >= COAST_SECONDS],
+            [BEHIND_SECONDS, COAST_SECONDS],
+        )
         # Someone who is lost at the side has walked out of the picture.
-        return tracks[is_kept & (absent > 0) & ~_at_side(boxes, view)]
+        return tracks[(absent > 0) & (absent <= tracks["grace"]) & ~_at_side(boxes, view)]
 
     def _predict(self, time: float) -> None:
         tracks, step, self._time = self._tracks, time - self._time, time

@@ -44,6 +44,15 @@ def test_someone_hidden_for_a_moment_keeps_a_box_where_they_should_be():
     assert not tracker.update(standing_at([]), 7 / 3)
 
 
+def test_a_missed_persons_box_also_ends_between_detections():
+    tracker = Tracker(0.8)
+    for step in range(6):
+        tracker.update(standing_at([100, 300]), step / 3)
+    people = tracker.update(standing_at([300]), 2)
+    assert tracker.move(people, 2.1).ids.tolist() == [1, 2]
+    assert tracker.move(people, 2.2).ids.tolist() == [2]
+
+
 def test_those_who_leave_are_forgotten_and_their_ids_never_return():
     tracker, seen = Tracker(0.8), []
     for step in range(300):
