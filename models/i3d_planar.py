@@ -138,8 +138,8 @@ class PlanarI3D(I3D):
         if level:
             steps = steps.squeeze(0)
             values = _first_in_stage(layers[0], steps, channels_first(steps))
-        else:
-            values = layers[0](self.normalise(steps.flatten(1, 2)))
+        else:  # the cast comes first, as TensorRT cannot reshape uint8
+            values = layers[0](self.normalise(steps.to(self.mean.dtype).flatten(1, 2)))
         for layer in layers[1:]:
             values = layer(values)
         is_last = level == len(CUTS) - 1

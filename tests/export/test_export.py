@@ -167,7 +167,7 @@ def test_tensorrt_builds_every_graph(name, tmp_path, scene):
         bundle = calibrate(bundle, scene.video, windows=2, check_windows=2)
     for precision in ("fp32", "fp16", "int8") if name != "volleyball" else ("fp32", "fp16"):
         engines = build_engines(bundle, precision, "sm89")
-        assert len(engines) == len(bundle.variant(precision).graphs) >= 6
+        assert len(engines) == len(bundle.files(precision)) >= 6
         assert all(engine.stat().st_size > 10_000 for engine in engines)
     with pytest.raises(GroupactError, match="not for sm87"):
         build_engines(bundle, "fp32", "sm_87")
