@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.errors import GroupactError
+from ..base.threads import kernel_pool
 from ..bundle.reader import Bundle
 from ..bundle.settings import ModelSpec
 from ..frames.frame import Frame
+from ..frames.resize import resize
 from ..frames.windows import Window
 from ..people.detector import Detector, overlaps
 from ..people.masks import Segmenter
@@ -117,6 +119,8 @@ class AuxiliaryNetworks:
 
 
 def _open_checked(backend: Backend, name: str) -> Any:
+    # Numba takes about as long to start as the network does to load, so both go on at once.
+    kernel_pool().submit(resize, np.zeros((1, 1, 3), np.uint8), 1, 1)
     bundle, network = backend.bundle, backend.load_auxiliary(name)
     check_answers(auxiliary_answer(name, network, bundle.spec, bundle.probe()), backend, bundle)
     return AUXILIARIES[name].wrap(network, getattr(bundle.spec, name))

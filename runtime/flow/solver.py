@@ -34,14 +34,14 @@ def plan_levels(height: int, width: int, settings: FlowSettings) -> list[Level]:
     return levels
 
 
-def _pyramid(image: np.ndarray, depth: int, high_pass: float) -> list[np.ndarray]:
+def _pyramid(image: np.ndarray, levels: list[Level], high_pass: float) -> list[np.ndarray | None]:
     """Each level less a share of the next, which removes shadows and changes of exposure."""
-    fine, levels = np.ascontiguousarray(image, np.float32), []
-    for _ in range(depth):
+    fine, details = np.ascontiguousarray(image, np.float32), []
+    for level in levels:
         coarse = kernels.halve(fine)
-        levels.append(kernels.detail(fine, coarse, high_pass))
+        details.append(kernels.detail(fine, coarse, high_pass) if level.warps else None)
         fine = coarse
-    return levels
+    return details
 
 
 def solve_tvl1(
@@ -49,10 +49,10 @@ def solve_tvl1(
 ) -> np.ndarray:
     """Grey `[H, W]` images to a float32 `[2, H, W]` field, the same for any number of threads."""
     levels = plan_levels(previous.shape[0], previous.shape[1], settings)
-    pyramids = [_pyramid(image, len(levels), settings.high_pass) for image in (previous, current)]
+    pyramids = [_pyramid(image, levels, settings.high_pass) for image in (previous, current)]
     state = np.zeros((6, (levels[-1].height + 1) // 2, (levels[-1].width + 1) // 2 + 2), np.float32)
     for level, fixed, moving in reversed(list(zip(levels, *pyramids, strict=True))):
-        state = kernels.double(state, level.height, level.width)
+        state = kernels.double(state if level.warps else state[:2], level.height, level.width)
         spare = np.empty_like(state)
         count = max(1, min(threads, level.height * level.width // PIXELS_PER_THREAD, level.height))
         own, *others = pairwise(level.height * band // count for band in range(count + 1))
@@ -64,4 +64,4 @@ def solve_tvl1(
             for task in tasks:
                 task.result()
             state, spare = spare, state
-    return state[:2, :, 1:-1].copy()
+    return state[:2, :, 1:-1]

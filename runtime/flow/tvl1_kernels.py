@@ -78,17 +78,17 @@ def detail(fine: np.ndarray, coarse: np.ndarray, share: Real) -> np.ndarray:
 
 @kernel
 def double(coarse: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Carry the state up one level. The field doubles; the dual variables have no unit."""
-    fine = np.empty((6, height, width + 2), np.float32)
+    """Carry the state up one level. The field doubles; dual variables, if any, have no unit."""
+    fine = np.empty((len(coarse), height, width + 2), np.float32)
     row = np.empty(coarse.shape[2], np.float32)
-    for plane in range(6):
+    for plane in range(len(coarse)):
         gain, pixels = float32(2) if plane <= V else ONE, coarse[plane, :, 1:-1]
         for y in range(height):
             out = fine[plane, y]
             _double_row(pixels, y, gain, row, out[1:])
             out[0] = out[width + 1] = 0
-    fine[UX, :, width] = fine[VX, :, width] = 0
-    fine[UY, height - 1] = fine[VY, height - 1] = 0
+    fine[UX::2, :, width] = 0
+    fine[UY::2, height - 1] = 0
     return fine
 
 

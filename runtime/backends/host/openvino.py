@@ -1,6 +1,7 @@
 """Networks in OpenVINO on the CPU."""
 
 import io
+import math
 import platform
 import sys
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from ..precision import CPU, form_of
 from .backend import HostBackend
 
 CONVERTER = "openvino.tools.ovc"
+THREADS = "INFERENCE_NUM_THREADS"
+PRODUCTS_PER_THREAD = 4e8  # with fewer, threads spend much of their time waiting for each other
 
 
 def openvino_is_faster(bundle: Bundle, precision: str) -> bool:
@@ -51,19 +54,36 @@ def compile_graph(graph: bytes, checksum: str, **settings: str) -> Any:
     settings |= {
         "INFERENCE_PRECISION_HINT": "f32",  # where it can, it would take BF16 with no gate
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
-        "INFERENCE_NUM_THREADS": str(core_count()),
         "ENABLE_CPU_PINNING": "NO",  # decoding and flow want the same cores
     }
     machine = [
         core.get_property("CPU", one) for one in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]
-    key = digest(checksum, require("openvino").__version__, repr((machine, settings)))
-    if stored := recall(folder, key, "blob"):
-        return core.import_model(io.BytesIO(stored), "CPU", settings)
+    key = digest(checksum, require("openvino").__version__, repr((machine, core_count(), settings)))
+    if (threads := recall(folder, key, "threads")) and (stored := recall(folder, key, "blob")):
+        return core.import_model(io.BytesIO(stored), "CPU", settings | {THREADS: threads.decode()})
     reader = require("openvino.frontend").FrontEndManager().load_by_framework("onnx")
-    compiled = core.compile_model(reader.convert(reader.load(io.BytesIO(graph))), "CPU", settings)
+    model = reader.convert(reader.load(io.BytesIO(graph)))
+    settings[THREADS] = str(_useful_threads(model))
+    compiled = core.compile_model(model, "CPU", settings)
     remember(folder, key, "blob", compiled.export_model().getvalue())
+    remember(folder, key, "threads", settings[THREADS].encode())
     return compiled
+
+
+def _useful_threads(model: Any) -> int:
+    """A light network gets one thread, and leaves the other cores to the other cameras."""
+    products = 0
+    for op in model.get_ops():
+        if (kind := op.get_type_name()) in ("Convolution", "GroupConvolution", "MatMul"):
+            if any(port.get_partial_shape().is_dynamic for port in op.inputs()):
+                return core_count()
+            values, weights, result = (
+                list(one.get_shape()) for one in (*op.inputs(), op.output(0))
+            )
+            each = values[-1] if kind == "MatMul" else math.prod(weights) // result[1]
+            products += each * math.prod(result)
+    return min(core_count(), 1 + int(products / PRODUCTS_PER_THREAD))
 
 
 class OpenVinoNetwork:

@@ -6,8 +6,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from groupact.runtime.backends.host.openvino import openvino_core
+from groupact.runtime.backends.host.openvino import THREADS, compile_graph, openvino_core
 from groupact.runtime.backends.selection import open_backend
+from groupact.runtime.base.threads import core_count
 from groupact.runtime.bundle.reader import Bundle
 from support import BUNDLE
 
@@ -28,6 +29,17 @@ def test_a_second_start_compiles_nothing(monkeypatch):
     open_backend(Bundle(BUNDLE), "openvino", "fp32")
     monkeypatch.setattr(openvino_core(), "compile_model", None)
     assert open_backend(Bundle(BUNDLE), "openvino", "fp32").name == "openvino"
+
+
+@pytest.mark.parametrize(("products", "threads"), [(4e8, 1), (1, 2)])
+def test_a_network_gets_the_threads_that_its_work_is_worth(
+    monkeypatch, tmp_path, products, threads
+):
+    monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path))
+    monkeypatch.setattr(f"{compile_graph.__module__}.PRODUCTS_PER_THREAD", products)
+    graph = Bundle(BUNDLE).graph("fp32", "static.backbone")
+    compiled_and_recalled = [compile_graph(graph, "a").get_property(THREADS) for _ in range(2)]
+    assert [min(one, 2) for one in compiled_and_recalled] == [min(threads, core_count())] * 2
 
 
 def test_its_telemetry_is_never_loaded(tmp_path):
