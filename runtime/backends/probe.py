@@ -28,7 +28,9 @@ YUV_TOLERANCE = 2.0  # FFmpeg rounds differently on Arm
 UNSPECIFIED = 2  # FFmpeg's number for that colour space
 # Relative error. Rounding differs between devices, and each INT8 layer rounds afresh.
 TOLERANCE = {"fp32": 1e-3, "fp16": 3e-2, "int8": 0.2}
-SMALLEST_NORM = 0.05  # logits that happen to cancel must not make the error look large
+SMALLEST_NORM = 0.05  # values that happen to cancel must not make the error look large
+# A lower precision moves a logit as far where the model is unsure of the probe as where it is sure.
+SURE_LOGITS = 2.0
 
 
 def probe_frames(
@@ -73,12 +75,12 @@ def run_probe(backend: Backend, bundle: Bundle) -> dict[str, np.ndarray]:
     return summary
 
 
-def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
+def relative_error(found: np.ndarray, expected: np.ndarray, least: float = SMALLEST_NORM) -> float:
     """The norm of the difference over the norm expected; infinite for NaN or another shape."""
     if found.shape != expected.shape or not np.isfinite(found).all():
         return np.inf
     difference = np.linalg.norm(found.astype(np.float64) - expected)
-    return float(difference / max(float(np.linalg.norm(expected)), SMALLEST_NORM))
+    return float(difference / max(float(np.linalg.norm(expected)), least))
 
 
 def check_input_kernels(backend: "DeviceBackend", bundle: Bundle) -> None:
@@ -137,7 +139,9 @@ def probe_picture(probe: dict[str, np.ndarray], height: int, width: int) -> Fram
 def check_answers(found: dict[str, np.ndarray], backend: Backend, bundle: Bundle) -> None:
     expected = bundle.tensors(bundle.variant(backend.form).expected)
     for name, values in found.items():
-        error = relative_error(values, expected.get(name, np.empty(0)))
+        is_rounded_logit = backend.precision != "fp32" and name.endswith((".activity", ".actions"))
+        least = SURE_LOGITS if is_rounded_logit else SMALLEST_NORM
+        error = relative_error(values, expected.get(name, np.empty(0)), least)
         if error > TOLERANCE[backend.precision]:
             raise GroupactError(
                 f"{bundle.folder}: {backend.name} in {backend.precision} gets {name} of the probe "

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from groupact.runtime import GroupactError, Recognizer
+from groupact.runtime.backends.probe import check_answers
 from groupact.runtime.bundle.onnx_wire import is_self_contained
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.pipeline.fusion import fuse
@@ -64,14 +65,23 @@ def test_a_changed_manifest_is_refused(bundle_copy, change, message):
         Recognizer(bundle_copy)
 
 
-def test_a_backend_that_gets_the_probe_wrong_is_refused(bundle_copy):
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_a_backend_that_gets_the_probe_wrong_is_refused(bundle_copy, precision):
     def swap(manifest):
-        graphs = manifest["variants"]["fp32"]["graphs"]
-        graphs["rgb.head"] = graphs["static.head"]
+        for variant in manifest["variants"].values():
+            variant["graphs"]["rgb.head"] = variant["graphs"]["static.head"]
 
     edit_manifest(bundle_copy, swap)
     with pytest.raises(GroupactError, match=r"rgb\.\w+ of the probe wrong"):
-        Recognizer(bundle_copy, precision="fp32")
+        Recognizer(bundle_copy, precision=precision)
+
+
+def test_rounding_does_not_refuse_a_model_that_is_unsure_of_the_probe(bundle_copy, monkeypatch):
+    backend = Recognizer(bundle_copy, precision="int8").backend
+    monkeypatch.setattr(backend.bundle, "tensors", lambda _: {"rgb.activity": np.array([0.3, 0.1])})
+    check_answers({"rgb.activity": np.array([0.18, 0.2])}, backend, backend.bundle)
+    with pytest.raises(GroupactError, match="of the probe wrong"):
+        check_answers({"rgb.activity": np.array([-0.2, 0.6])}, backend, backend.bundle)
 
 
 def test_fusion_is_the_weighted_mean_of_probabilities():
