@@ -87,9 +87,13 @@ SETS = {one.__name__: one for one in (streets, distant_streets, photos, rallies)
 
 
 def score(
-    scenes: Iterator[Scene], follower: Callable[..., Follower], settings: InputSettings, hop: int
+    scenes: Iterator[Scene],
+    follower: Callable[..., Follower],
+    settings: InputSettings,
+    hop: int,
+    iou: float = 0.5,
 ) -> tuple[float, float]:
-    """Recall and precision at the key frames, at an IoU of 0.5."""
+    """Recall and precision at the key frames."""
     found = true = shown = 0
     for frames, region in scenes:
         finder = follower([region] if region else [])
@@ -97,16 +101,16 @@ def score(
             people, key = finder.locate(window), window.key
             if key.people:
                 people = region.keep(people, key.size) if region else people
-                hits = overlaps(key.people.boxes, people.boxes) >= 0.5
+                hits = overlaps(key.people.boxes, people.boxes) >= iou
                 found += hits[linear_sum_assignment(hits, maximize=True)].sum()
                 true, shown = true + len(hits), shown + len(people)
     return found / true, found / max(shown, 1)
 
 
-def main(bundle: Path, data: Path, precision: str = "auto") -> None:
+def main(bundle: Path, data: Path, precision: str = "auto", iou: float = 0.5) -> None:
     model = Recognizer(bundle, precision=precision)
     rows = [
-        (name, *map(percent, score(scenes(data), model.follower, model.spec.input, model.hop)))
+        (name, *map(percent, score(scenes(data), model.follower, model.spec.input, model.hop, iou)))
         for name, scenes in SETS.items()
     ]
     print_table((model.backend.precision, "Recall", "Precision"), rows)

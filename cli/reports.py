@@ -128,7 +128,7 @@ def print_precisions(report: Report) -> None:
             print(f"{row['form']} is not used unless it is named: {row['reason'].rstrip('.')}.")
     for one in report["auxiliaries"]:
         print(
-            "The {network} in {form}, judged on its own: {outcome}".format(**one),
+            "The {network} in {form}, judged on its own by {backend}: {outcome}".format(**one),
             f"({percent(one['agreement'])} agreement with FP32, {one['milliseconds']:.0f} ms",
             f"against {one['reference_milliseconds']:.0f}).",
         )

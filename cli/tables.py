@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+LOG_WIDTH = 1000  # a log has no edge, so nothing in it is folded
+
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
@@ -14,7 +16,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(title, justify="right" if position else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)  # labels are users' text
+    console = Console(markup=False, emoji=False, highlight=False)  # labels are users' text
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    console.print(table)
 
 
 def percent(share: float | None) -> str:
