@@ -18,12 +18,22 @@ from groupact.runtime.sources import open_recording
 from timing import describe_cpu, median_ms
 
 
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """Seconds to the first decision, and to the end."""
+    command = [sys.executable, "-m", "groupact.cli", "run", *map(str, arguments)]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        arrivals = [time.perf_counter() - started for _ in process.stdout or ()]
+    return arrivals[0], time.perf_counter() - started
+
+
 def main(bundle: Path, video: Path, boxes: Path | None = None, precision: str = "auto") -> None:
+    options = ["--bundle", bundle, "--precision", precision, *(["--boxes", boxes] if boxes else [])]
+    # A median, since the first run on a machine compiles the kernels.
+    first, whole = np.median([timed_command(video, *options) for _ in range(3)], axis=0)
     frames = sum(1 for _ in open_recording(video).frames())
     recognizer = Recognizer(bundle, precision=precision)
-    next(recognizer.run(video, boxes=boxes))  # compiles the kernels if this is their first use
-    command = [sys.executable, "-m", "groupact.cli", "run", str(video), "--bundle", str(bundle)]
-    command += ["--precision", precision, *(["--boxes", str(boxes)] if boxes else [])]
+    next(recognizer.run(video, boxes=boxes))  # loads the detector
 
     def run(render: Path | None = None) -> float:
         return (
@@ -32,12 +42,9 @@ def main(bundle: Path, video: Path, boxes: Path | None = None, precision: str = 
 
     with tempfile.TemporaryDirectory() as scratch:
         seconds = {"Recognizer.run": run(), "with an annotated video": run(Path(scratch, "a.mp4"))}
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        arrivals = np.array([time.perf_counter() - started for _ in process.stdout or ()])
-    seconds["groupact run, with start-up"] = time.perf_counter() - started
+    seconds["groupact run, with start-up"] = whole
     print(f"{describe_cpu()}; {recognizer.backend.name} {recognizer.backend.precision}")
-    print(f"{frames} frames, {len(arrivals)} decisions, the first after {arrivals[0]:.2f} s")
+    print(f"{frames} frames; the first decision after {first:.2f} s")
     print_table(("", "Frames/s"), ((name, f"{frames / s:.0f}") for name, s in seconds.items()))
 
 
