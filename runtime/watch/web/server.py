@@ -36,6 +36,8 @@ def serving(monitor: Monitor, address: str, desk: "Desk | None" = None) -> Itera
         raise GroupactError(
             f"Cannot listen on {address} ({error}). Give a free PORT or HOST:PORT."
         ) from error
+    # asyncio sets this only on sockets of its own making. Without it, each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def password() -> str | None:
         own = desk and desk.site.password
