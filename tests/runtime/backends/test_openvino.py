@@ -31,15 +31,17 @@ def test_a_second_start_compiles_nothing(monkeypatch):
     assert open_backend(Bundle(BUNDLE), "openvino", "fp32").name == "openvino"
 
 
-@pytest.mark.parametrize(("products", "threads"), [(4e8, 1), (1, 2)])
+@pytest.mark.parametrize(("products", "threads"), [(4e8, 1), (1, 10_000)])
 def test_a_network_gets_the_threads_that_its_work_is_worth(
     monkeypatch, tmp_path, products, threads
 ):
     monkeypatch.setenv("GROUPACT_CACHE", str(tmp_path))
     monkeypatch.setattr(f"{compile_graph.__module__}.PRODUCTS_PER_THREAD", products)
     graph = Bundle(BUNDLE).graph("fp32", "static.backbone")
-    compiled_and_recalled = [compile_graph(graph, "a").get_property(THREADS) for _ in range(2)]
-    assert [min(one, 2) for one in compiled_and_recalled] == [min(threads, core_count())] * 2
+    compiled, recalled = (compile_graph(graph, "a").get_property(THREADS) for _ in range(2))
+    (asked,) = (int(one.read_text()) for one in tmp_path.glob("openvino/*.threads"))
+    assert asked == min(threads, core_count())
+    assert compiled == recalled <= asked  # OpenVINO may leave hyper-threads out
 
 
 def test_its_telemetry_is_never_loaded(tmp_path):
