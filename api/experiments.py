@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from ..export.scoring import finder_for
-from ..runtime.base.errors import GroupactError
 from ..runtime.base.progress import track
 from ..runtime.bundle.settings import ModelSpec
 from ..train.data.clips import Dataset
 from ..train.data.key_frames import with_key_frames
 from ..train.data.layouts import read_dataset
 from ..train.data.usable import usable
-from ..train.experiments import Outcome, ablations, cross_validate
+from ..train.experiments import Outcome, ablations, check_folds, cross_validate
 from ..train.recipe import Recipe, load_recipe
 
 
@@ -39,10 +38,8 @@ def prepared(data: Path, plan: Recipe, folds: int | None = None) -> Dataset:
     """The clips with their key frames. Data that cannot fill `folds` is refused first."""
     spec = _spec(plan)
     clips = usable(read_dataset(data), frames=spec.sees_pictures)
-    if folds and (sources := len({clip.origin for clip in clips.clips})) < folds:
-        raise GroupactError(f"{data}: has {sources} sources, too few for {folds} folds. Use fewer.")
-    if folds == 1 and not clips.split("test"):
-        raise GroupactError(f"{data}: has no test clips. Use --folds.")
+    if folds:
+        check_folds(clips, folds)
     return with_key_frames(clips, plan.key_frames, finder_for(spec), spec)
 
 

@@ -114,7 +114,7 @@ class _Search:
     def __init__(
         self, candidates: Candidates, networks: dict[str, IntegerNetwork], auxiliaries: list[str]
     ) -> None:
-        self._candidates, self._networks, self._auxiliaries = candidates, networks, auxiliaries
+        self._candidates, self._networks = candidates, networks
         self._own = [name for name in networks if name not in auxiliaries]
         self.sensitivity = {
             name: networks[name].sensitivity() for name in track(self._own, "Measuring each layer")
@@ -125,13 +125,9 @@ class _Search:
         candidates = self._candidates
         # On a CPU, INT8 products save a third of DETR's time. TensorRT does them in FP16.
         ways = [True, False] if form == "uint8" else [False]
-        auxiliaries, verdicts = {}, {}
-        for name in self._auxiliaries:
-            tries = (self._networks[name].graph(form, products=one) for one in ways)
-            if agreeing := candidates.first_agreeing(name, form, tries):
-                auxiliaries[name], verdicts[name] = agreeing
-            else:
-                auxiliaries[name] = candidates.float_auxiliary(name, form, higher[name])
+        auxiliaries, verdicts = candidates.auxiliaries(
+            form, lambda name: (self._networks[name].graph(form, products=w) for w in ways), higher
+        )
         whole = [name for name in auxiliaries if name not in verdicts]
         floats = {**higher, **auxiliaries}
         whole += [name for name in higher if name not in self._networks]

@@ -1,7 +1,7 @@
 """Graphs in one numeric form: trying them at the gate, and storing them in the bundle."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -58,21 +58,25 @@ class Candidates:
         candidate = backend_on(self.bundle, form, graphs)
         return self._gate.is_promising(candidate, self._versions(graphs))
 
-    def first_agreeing(
-        self, name: str, form: Form, graphs: Iterable[bytes]
-    ) -> tuple[bytes, Verdict] | None:
-        """Of the graphs for an auxiliary network."""
-        for graph in graphs:
-            verdict = self._gate.judge_auxiliary(name, backend_on(self.bundle, form, {name: graph}))
-            if agrees(verdict):
-                return graph, verdict
-            log.info("A %s in %s agrees on %.0f%%.", name, form, 100 * verdict.agreement)
-        return None
+    def auxiliaries(
+        self, form: Form, tries: Callable[[str], Iterable[bytes]], higher: Graphs
+    ) -> tuple[Graphs, dict[str, Verdict]]:
+        """For each auxiliary network, the first of its `tries` that agrees with FP32.
 
-    def float_auxiliary(self, name: str, form: Form, graph: bytes) -> bytes:
-        """`graph`, which is FP32's or has agreed with it, and is taken to be as fast."""
-        self._gate.takes_reference(name, form)
-        return graph
+        Where none does, it gets no verdict, and its graph in `higher`, taken to be as fast as FP32.
+        """
+        graphs, verdicts = {}, {}
+        for name in self.bundle.spec.auxiliaries:
+            for graph in tries(name):
+                backend = backend_on(self.bundle, form, {name: graph})
+                if agrees(verdict := self._gate.judge_auxiliary(name, backend)):
+                    graphs[name], verdicts[name] = graph, verdict
+                    break
+                log.info("A %s in %s agrees on %.0f%%.", name, form, 100 * verdict.agreement)
+            else:
+                graphs[name] = higher[name]
+                self._gate.takes_reference(name, form)
+        return graphs, verdicts
 
     def _versions(self, graphs: Graphs) -> Versions:
         chains = {b: self.bundle.manifest.networks(b) for b in self.bundle.spec.branches}

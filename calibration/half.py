@@ -37,13 +37,8 @@ def safe_halves(
 
 
 def fit_half(candidates: Candidates, halves: Mapping[str, bytes], kept: list[str]) -> Fitted:
-    graphs, verdicts, whole = dict(halves), {}, []
-    for name in candidates.bundle.spec.auxiliaries:
-        if agreeing := candidates.first_agreeing(name, "fp16", [halves[name]]):
-            verdicts[name] = agreeing[1]
-        else:
-            graphs[name] = candidates.float_auxiliary(name, "fp16", candidates.plain[name])
-            whole.append(name)
+    chosen, verdicts = candidates.auxiliaries("fp16", lambda name: [halves[name]], candidates.plain)
+    graphs, whole = {**halves, **chosen}, [name for name in chosen if name not in verdicts]
     return Fitted(graphs, kept + whole, candidates.judge("fp16", graphs), verdicts)
 
 

@@ -80,15 +80,20 @@ def bootstrap(right: np.ndarray, truth: np.ndarray, origins: Sequence[str]) -> E
     return Estimate(float(means[0]), *np.percentile(means[1:], (2.5, 97.5)).tolist())
 
 
+def check_folds(data: Dataset, folds: int) -> None:
+    if (sources := len({clip.origin for clip in data.clips})) < folds:
+        raise GroupactError(
+            f"{data.root}: has {sources} sources, too few for {folds} folds. Use fewer."
+        )
+    if folds == 1 and not data.split("test"):
+        raise GroupactError(f"{data.root}: has no test clips. Use --folds.")
+
+
 def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Clip], list[Clip]]]:
     if folds == 1:
         yield data.split("train", "validation"), data.split("test")
         return
     origins = [clip.origin for clip in data.clips]
-    if len(set(origins)) < folds:
-        raise GroupactError(
-            f"{data.root}: has {len(set(origins))} sources, too few for {folds} folds."
-        )
     labels = [label_key(clip.activity) for clip in data.clips]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes with fewer clips than folds
@@ -103,6 +108,7 @@ def _divisions(data: Dataset, folds: int, repeat: int) -> Iterator[tuple[list[Cl
 
 def cross_validate(data: Dataset, recipe: Recipe, folds: int, repeats: int) -> Outcome:
     """One fold means the data's own test split. No epoch is ever picked on held-out clips."""
+    check_folds(data, folds)
     clips = data.split("test") if folds == 1 else list(data.clips)
     if not (seen := [clip for clip in clips if clip.key_frames]):
         raise GroupactError(f"{data.root}: has no test clips with people in them. Use --folds.")

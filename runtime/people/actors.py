@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..frames.people import People
+from .detector import areas
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +48,10 @@ def choose_actors(people: People, width: int, height: int, slots: int, spare: in
     """
     limits = np.array([width, height, width, height])
     boxes = people.boxes.clip(0, limits)
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    in_view = int((areas > 0).sum())
+    sizes = areas(boxes)
+    in_view = int((sizes > 0).sum())
     # Position breaks ties, so that the order in which people are listed never matters.
-    ranked = np.lexsort((*boxes.T, -areas))
+    ranked = np.lexsort((*boxes.T, -sizes))
     chosen = np.sort(ranked[: min(in_view, slots - spare)])
     motion = None if people.velocities is None else people.velocities[chosen] / limits[:2]
     return Actors(
