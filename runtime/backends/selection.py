@@ -1,7 +1,7 @@
 """Choosing a backend and a precision, and checking them."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import cast, get_args
 
@@ -47,11 +47,6 @@ def named_kind(name: str, suits: Callable[[BackendKind], bool] = bool) -> Backen
     """The first of this name that will do, or else the last, which will say what it lacks."""
     *preferred, last = (kind for kind in BACKENDS if name in kind.names)
     return next((kind for kind in preferred if suits(kind) and kind.is_installed()), last)
-
-
-def gpu_backends() -> Iterator[str]:
-    """The names of those that are installed, fastest first."""
-    return (kind.name for kind in _automatic_kinds() if kind.on_gpu and kind.is_installed())
 
 
 def open_checked(kind: BackendKind, bundle: Bundle, precision: Precision) -> Backend:

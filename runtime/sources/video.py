@@ -25,7 +25,7 @@ from .container import (
     stated_frames,
     video_streams,
 )
-from .decoding import Clock, Playback
+from .decoding import Playback
 from .display import Display
 from .source import Recording
 
@@ -121,10 +121,3 @@ def _index_of(
     path: Path, rate: float, _size: int, _changed: int
 ) -> tuple[Sequence[float], list[int]]:
     return VideoFile(path, rate)._read_index()
-
-
-def timed_frames(pictures: Iterator[av.VideoFrame], rate: float) -> Iterator[Frame]:
-    """Pictures that come with no stream."""
-    clock = Clock(rate)
-    for index, picture in enumerate(pictures):
-        yield Display.of(picture, None).frame(index, clock.tick(picture.time), picture)

@@ -16,7 +16,7 @@ from groupact.runtime.backends.probe import (
     check_probe,
     relative_error,
 )
-from groupact.runtime.backends.selection import gpu_backends, open_backend
+from groupact.runtime.backends.selection import open_backend
 from groupact.runtime.backends.table import BACKENDS
 from groupact.runtime.bundle.reader import Bundle
 from groupact.runtime.flow import FlowSettings
@@ -82,7 +82,7 @@ def test_agrees_with_the_cpu(name, precision, host_device, recognizer, scene):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("name", "precision"), ON_GPU)
 def test_agrees_with_the_cpu_on_a_gpu(name, precision, cuda_device, recognizer, scene):
-    if name not in gpu_backends():
+    if not any(kind.on_gpu and kind.name == name and kind.is_installed() for kind in BACKENDS):
         pytest.skip(f"{name} is not installed for the GPU")
     backend = open_backend(Bundle(BUNDLE), name, precision)
     assert backend.hardware == cuda_device.name

@@ -10,7 +10,7 @@ from groupact.runtime.frames.resize import resize
 from groupact.runtime.gpu.compiler import compile_kernels
 from groupact.runtime.gpu.flow import DeviceFlow
 from groupact.runtime.gpu.pictures import Uploader
-from groupact.runtime.sources.video import timed_frames
+from groupact.runtime.sources.display import Display
 from host_device import HostDevice, kernel_names
 from plain_flow import PLAIN_KERNELS, PlainFlow
 from support import texture
@@ -55,7 +55,7 @@ def test_conversion_and_resizing_are_the_cpus(device, pixel_format, colorspace, 
     if pixel_format:
         decoded = av.VideoFrame.from_ndarray(picture).reformat(format=pixel_format)
         decoded.colorspace, decoded.color_range = colorspace, color_range
-        frame = next(timed_frames(iter([decoded]), 25))
+        frame = Display.of(decoded, None).frame(0, 0, decoded)
     stream, planes = device.new_stream(), device.empty((3, 37, 70), np.uint8)
     uploader = Uploader(device, 37, 70, 2, stream)
     uploader.resize(frame, planes)
